@@ -1,0 +1,30 @@
+model = dict(
+    type="FoodSegmentor",
+    data_preprocessor=dict(
+        type="SegDataPreProcessor",
+        mean=[123.675, 116.28, 103.53],
+        std=[58.395, 57.12, 57.375],
+        bgr_to_rgb=True,
+        size_divisor=1,
+    ),
+    backbone=dict(
+        type="BayesResNetV1c",
+        depth=101,
+        dropout=0.1,
+        strides=(1, 2, 2, 1),
+        dilations=(1, 1, 1, 2),
+        multi_grid=(2, 4, 8),
+        norm_cfg=dict(type="SyncBN"),
+        init_cfg=dict(type="Pretrained", checkpoint="open-mmlab://resnet101_v1c"),
+    ),
+    decode_head=dict(
+        type="GourmetNetHead",
+        in_channels=(256, 2048),
+        channels=256,
+        dilations=(6, 12, 18),
+        num_classes=103,
+        norm_cfg=dict(type="SyncBN"),
+        loss_decode=dict(type="CrossEntropyLoss", avg_non_ignore=True),
+    ),
+    test_cfg=dict(mode="whole"),
+)

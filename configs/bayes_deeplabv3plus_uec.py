@@ -1,0 +1,8 @@
+_base_ = [
+    "_base_/models/bayes_deeplabv3plus_r101.py",
+    "_base_/datasets/uec.py",
+    "_base_/schedules/sgd_poly_100e.py",
+    "_base_/runtime_seg.py",
+]
+
+model = dict(decode_head=dict(num_classes=103))

@@ -1,0 +1,3 @@
+from mmfood.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reads photos, annotations and dataset layouts. Imports neither torch nor OpenMMLab."""

@@ -1,0 +1,130 @@
+"""Finds files in folders as people have them: any letter case, with system litter in between."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from mmfood.data.photos import PHOTO_SUFFIXES
+from mmfood.errors import InputError
+
+_SPLIT_FOLDERS = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}
+
+
+def name_key(name: str) -> str:
+    """A form of a name in which letter case, spacing and Unicode composition don't matter."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def subfolders(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        return sorted(Path(entry) for entry in entries if entry.is_dir() and not _is_litter(entry.name))
+
+
+def child(folder: Path, *names: str) -> Path | None:
+    """The first of `names` (each may hold slashes) that exists in `folder`, in any letter case."""
+    for name in names:
+        found: Path | None = folder
+        for part in name.split("/"):
+            entries = sorted(found.iterdir()) if found and found.is_dir() else []
+            found = next((entry for entry in entries if entry.name.casefold() == part.casefold()), None)
+        if found:
+            return found
+    return None
+
+
+def require(folder: Path, *names: str) -> Path:
+    """`child`, or an error that says what is missing."""
+    if found := child(folder, *names):
+        return found
+    raise InputError(f"{folder}: {' or '.join(names)} is missing. See docs/datasets.md for the layout.")
+
+
+def data_folder(root: str | Path | None) -> Path:
+    if not root:
+        raise InputError("this config trains on your own data. Name its folder with --data-root.")
+    if not Path(root).expanduser().is_dir():
+        raise InputError(f"{root}: no such folder. Put the dataset there, or name it with --data-root.")
+    return Path(root).expanduser().resolve()
+
+
+def locate(root: Path, *names: str, depth: int = 3) -> Path:
+    """The shallowest of `names` below `root`, since archives get unpacked into extra folders."""
+    level = [root]
+    for _ in range(depth):
+        for folder in level:
+            if found := child(folder, *names):
+                return found
+        level = [inner for folder in level for inner in subfolders(folder)]
+    return require(root, *names)
+
+
+def split_folder(root: Path, split: str) -> Path | None:
+    """The folder of a split in the user's own data. Without a test folder, val stands in for it."""
+    if split not in _SPLIT_FOLDERS:
+        raise InputError(f"split={split!r} is unknown. Choose from {', '.join(_SPLIT_FOLDERS)}.")
+    found = child(root, *_SPLIT_FOLDERS[split])
+    return split_folder(root, "val") if found is None and split == "test" else found
+
+
+def require_split(root: Path, split: str) -> Path:
+    return split_folder(root, split) or require(root, split)
+
+
+def list_files(folder: Path, suffixes: Sequence[str] = PHOTO_SUFFIXES) -> list[Path]:
+    """Every file below `folder` with one of the suffixes, sorted. A linked folder is entered once."""
+    found: list[Path] = []
+    visited = {folder.resolve()}
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        targets = {Path(parent, name).resolve(): name for name in folders if not _is_litter(name)}
+        folders[:] = sorted(name for target, name in targets.items() if target not in visited)
+        visited.update(targets)
+        found += (
+            Path(parent, name)
+            for name in files
+            if name.lower().endswith(tuple(suffixes)) and not _is_litter(name)
+        )
+    return sorted(found)
+
+
+def stem_below(path: Path, folder: Path) -> str:
+    """A file's path below `folder`, less the suffix."""
+    return path.relative_to(folder).with_suffix("").as_posix()
+
+
+def files_by_stem(folder: Path, suffixes: Sequence[str] = PHOTO_SUFFIXES) -> dict[str, Path]:
+    return {name_key(stem_below(path, folder)): path for path in list_files(folder, suffixes)}
+
+
+def unique_names(paths: Sequence[Path], folders: Sequence[Path]) -> list[str]:
+    """An output name for each photo: its path below its folder, less the suffix.
+
+    Photos that would share a name, also on a disk that ignores case, get as many parent folders as
+    tell them apart, then their suffix, then a number.
+    """
+    names = [stem_below(path, folder) for path, folder in zip(paths, folders, strict=True)]
+    clashes: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        clashes.setdefault(name_key(name), []).append(index)
+    for clash in (indices for indices in clashes.values() if len(indices) > 1):
+        common = Path(os.path.commonpath([folders[index].resolve() for index in clash]))
+        for index in clash:
+            names[index] = str(
+                PurePosixPath(*folders[index].resolve().relative_to(common).parts, names[index])
+            )
+        counts = Counter(name_key(names[index]) for index in clash)
+        for index in clash:
+            names[index] += paths[index].suffix if counts[name_key(names[index])] > 1 else ""
+    taken: set[str] = set()
+    for index, name in enumerate(names):
+        number = 1
+        while name_key(names[index]) in taken:
+            number += 1
+            names[index] = f"{name}~{number}"
+        taken.add(name_key(names[index]))
+    return names

@@ -1,0 +1,88 @@
+"""The one way to read a mask file, and to write one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from mmfood.data.classes import IGNORE
+from mmfood.data.photos import open_image
+from mmfood.errors import InputError, abridge
+from mmfood.files import atomic_write
+
+
+def read_mask(path: Path, num_classes: int, red_channel: bool = False) -> np.ndarray:
+    """Class ids [H, W] as uint8, each below `num_classes` or IGNORE.
+
+    With `red_channel`, a colour file holds the ids in red, as in UECFoodPix.
+    """
+    with open_image(path) as image:
+        if image.format == "JPEG":
+            raise InputError(f"{path}: this is a JPEG, whose compression changes class ids. Use PNG.")
+        deep_colour = image.mode in ("RGB", "RGBA") and "16" in str(image.tile[0].args if image.tile else "")
+        ImageOps.exif_transpose(image, in_place=True)
+        values = np.asarray(image)
+        if deep_colour:  # Pillow keeps only the high byte, which is 0 for every class id.
+            values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)[
+                ..., ::-1
+            ]
+        elif image.mode == "1":
+            values = (values > 0).astype(np.uint8)
+        elif image.mode == "P":
+            values = _palette_ids(image, num_classes, red_channel)
+    if values.ndim == 3:
+        values = _one_channel(path, values, red_channel)
+    if values.dtype != np.uint8:
+        values = np.where(values == 65535, IGNORE, values)
+    if values.min() < 0 or values.max() >= num_classes or values.dtype.kind == "f":
+        present = used_values(values)
+        if outside := present[~np.isin(present, [*range(num_classes), IGNORE])].tolist():
+            raise InputError(
+                f"{path}: label {abridge(outside)} is outside the classes (0 to {num_classes - 1}, or "
+                f"{IGNORE} to ignore). Correct the mask or the class list."
+            )
+    return values.astype(np.uint8, copy=False)
+
+
+def pixel_counts(mask: np.ndarray) -> np.ndarray:
+    """How many pixels [256] hold each value of a uint8 mask [H, W]."""
+    return np.array(Image.fromarray(mask).histogram())
+
+
+def used_values(values: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(pixel_counts(values)) if values.dtype == np.uint8 else np.unique(values)
+
+
+def _palette_ids(image: Image.Image, num_classes: int, red_channel: bool) -> np.ndarray:
+    """The palette's indices, unless its colours spell ids, as after a PNG optimiser renumbers them."""
+    indices = np.asarray(image)
+    colours = np.zeros((256, 3), np.uint8)
+    listed = np.array(image.getpalette() or [], np.uint8).reshape(-1, 3)
+    colours[: len(listed)] = listed
+    used = colours[used_values(indices)]
+    plain = (used == used[:, :1]).all() or (red_channel and not used[:, 1:].any())
+    ids = used[used[:, 0] != IGNORE, 0]
+    return colours[indices, 0] if plain and 0 < ids.max(initial=0) < num_classes else indices
+
+
+def _one_channel(path: Path, values: np.ndarray, red_channel: bool) -> np.ndarray:
+    first, channels = values[..., 0], values.shape[2]
+    if channels >= 3 and not red_channel and any((values[..., index] != first).any() for index in (1, 2)):
+        raise InputError(
+            f"{path}: this is a colour picture, not a mask. Save class ids as a grey or palette PNG."
+        )
+    if channels in (2, 4) and np.ptp(first) == 0 and np.ptp(values[..., -1]) > 0:
+        raise InputError(f"{path}: only the transparency varies. Save class ids as a grey or palette PNG.")
+    return np.ascontiguousarray(first)
+
+
+def write_mask(path: Path, mask: np.ndarray, palette: Sequence[Sequence[int]]) -> None:
+    """Save class ids [H, W] as a palette PNG. Ignored pixels show white."""
+    colours = np.full((256, 3), 255, np.uint8)
+    colours[: len(palette)] = palette
+    image = Image.fromarray(mask.astype(np.uint8, copy=False))
+    image.putpalette(colours.tobytes())
+    with atomic_write(path) as file:
+        image.save(file, "PNG", compress_level=1)

@@ -1,0 +1,32 @@
+"""The error for a user's mistake, which commands print without a traceback."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class InputError(ValueError):
+    """A file, value or option is wrong. The message names it, the rule and the fix."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known word, or nothing."""
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def abridge(items: Iterable[object], limit: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    words = [str(item) for item in items]
+    more = f" and {len(words) - limit} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + more
+
+
+def raise_problems(problems: Sequence[str], limit: int = 10) -> None:
+    """Raise one error that lists a dataset's first problems, if it has any."""
+    if len(problems) == 1:
+        raise InputError(problems[0])
+    if problems:
+        lines = [f"the data has {len(problems)} problems:", *problems[:limit]]
+        if len(problems) > limit:
+            lines.append("... `mmfood check_data` lists them all.")
+        raise InputError("\n  ".join(lines))

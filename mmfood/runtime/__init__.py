@@ -1,0 +1,5 @@
+"""Configs, checkpoints, devices and the training machinery that both plugins share."""
+
+from mmfood.runtime import bridges
+
+bridges.install()

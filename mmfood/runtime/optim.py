@@ -1,0 +1,81 @@
+"""Mixed precision on any device, and schedules of any length."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.logging import print_log
+from mmengine.optim import OptimWrapper
+from mmengine.registry import OPTIM_WRAPPERS
+
+from mmfood.errors import InputError
+from mmfood.runtime.devices import default_device, has_bfloat16
+
+
+@OPTIM_WRAPPERS.register_module()
+class CpuAmpOptimWrapper(OptimWrapper):
+    """bfloat16 autocast on a CPU, where mmengine's AmpOptimWrapper refuses to run."""
+
+    @contextmanager
+    def optim_context(self, model: torch.nn.Module) -> Iterator[None]:
+        with super().optim_context(model), torch.autocast("cpu", torch.bfloat16):
+            yield
+
+
+def apply_amp(cfg: Config) -> None:
+    """Act on the config's `amp`: True, or 'auto' for wherever the hardware gains from it."""
+    device, wrapper = default_device(), cfg.optim_wrapper
+    gains = device.type == "cuda" or has_bfloat16(device)
+    wanted = gains if cfg.get("amp") == "auto" else cfg.get("amp")
+    if not wanted or wrapper.get("type", "OptimWrapper") not in ("OptimWrapper", "AmpOptimWrapper"):
+        return
+    if not gains:
+        print_log("This device has no native bfloat16, so --amp slows it down.", "current", logging.WARNING)
+    if device.type == "cpu":
+        wrapper.type = "CpuAmpOptimWrapper"
+        wrapper.pop("loss_scale", None)
+    else:
+        wrapper.update(type="AmpOptimWrapper", dtype="bfloat16" if has_bfloat16(device) else "float16")
+
+
+def scale_schedule(cfg: Config, epochs: int) -> None:
+    """Stretch or shrink the whole schedule to `epochs`."""
+    if "max_epochs" not in cfg.train_cfg:
+        raise InputError("--epochs needs a config that trains by epoch. Set train_cfg.max_iters instead.")
+    factor = epochs / cfg.train_cfg.max_epochs
+
+    def whole(value: float) -> int:
+        return max(1, round(value * factor)) if value else 0
+
+    def scale(scheduler: dict[str, Any]) -> None:
+        per_step = scheduler.get("convert_to_iter_based")
+        for key in ("begin", "end", "T_max", "step_size", "total_steps"):
+            if scheduler.get(key):
+                scheduler[key] = round(scheduler[key] * factor, 6) if per_step else whole(scheduler[key])
+        if "milestones" in scheduler:
+            scheduler["milestones"] = [whole(milestone) for milestone in scheduler["milestones"]]
+
+    schedulers = cfg.get("param_scheduler") or []
+    schedulers = [schedulers] if isinstance(schedulers, dict) else schedulers
+    for scheduler in schedulers:
+        scale(scheduler)
+    cfg.param_scheduler = schedulers
+    cfg.train_cfg.max_epochs = epochs
+    if "local_begin" in cfg.train_cfg:
+        cfg.train_cfg.local_begin = whole(cfg.train_cfg.local_begin)
+
+
+def drop_empty_phases(cfg: Config, steps_per_epoch: int) -> None:
+    """Remove phases, such as a warm-up, that a short run on little data leaves too few steps for."""
+
+    def lasts(scheduler: dict[str, Any]) -> bool:
+        begin, end = scheduler.get("begin", 0), scheduler.get("end", 10**9)
+        if scheduler.get("convert_to_iter_based"):
+            return int(end * steps_per_epoch) - int(begin * steps_per_epoch) > 1
+        return end > begin
+
+    if isinstance(cfg.get("param_scheduler"), list):
+        cfg.param_scheduler = [scheduler for scheduler in cfg.param_scheduler if lasts(scheduler)] or None

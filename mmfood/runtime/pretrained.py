@@ -1,0 +1,64 @@
+"""ImageNet weights for a backbone: they fit exactly, or the run stops."""
+
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.logging import print_log
+from mmengine.model import BaseModule
+from mmengine.runner import CheckpointLoader
+
+from mmfood.errors import InputError, abridge
+from mmfood.runtime.weights import misfits, read_checkpoint, weights_of
+
+_ADVICE = (
+    "Name other weights with --cfg-options model.backbone.init_cfg.checkpoint=FILE_OR_TIMM_NAME, or train "
+    "from scratch with model.backbone.init_cfg=None."
+)
+
+
+def fetch_weights(source: str) -> dict[str, torch.Tensor]:
+    """Weights from a file, a URL, an `open-mmlab://` name or a `timm/` name on Hugging Face."""
+    try:
+        if source.startswith("timm/") and not Path(source).exists():
+            from huggingface_hub import hf_hub_download
+
+            return weights_of(read_checkpoint(hf_hub_download(source, "model.safetensors")))
+        return weights_of(CheckpointLoader.load_checkpoint(source, "cpu"))
+    except Exception as error:  # Each client has network errors of its own.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"can't get the ImageNet weights {source}: {cause}\n{_ADVICE}") from None
+
+
+class PretrainedBackbone(BaseModule):
+    """A base that loads the weights named by `init_cfg=dict(type='Pretrained', checkpoint=...)`."""
+
+    def init_weights(self) -> None:
+        init_cfg: Any = self.init_cfg
+        if not (
+            isinstance(init_cfg, dict) and init_cfg.get("type") == "Pretrained" and init_cfg["checkpoint"]
+        ):
+            print_log("No ImageNet weights are named: training from scratch.", "current", logging.WARNING)
+            self.init_cfg = init_cfg if isinstance(init_cfg, list) else None
+            super().init_weights()
+            return
+        source = str(init_cfg["checkpoint"])
+        weights = self.adapt_weights(fetch_weights(source))
+        if faults := misfits(weights, self):
+            raise InputError(
+                f"the ImageNet weights {source} don't fit this backbone: {abridge(faults, 3)}. Its depth and "
+                f"stem must be theirs (timm's plain ResNets have the 7x7 stem of BayesResNet).\n{_ADVICE}"
+            )
+        self.load_state_dict(weights, strict=False)
+        self.is_init = True
+        print_log(f"Loaded the ImageNet weights {source}.", "current")
+
+    def adapt_weights(self, weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """Rename a ResNet classifier's weights to this backbone's keys."""
+        weights = {key.removeprefix("backbone."): value for key, value in weights.items()}
+        if "conv1.0.weight" in weights:  # timm's names for the deep stem
+            weights = {re.sub(r"^conv1\.", "stem.", key): value for key, value in weights.items()}
+            weights = {re.sub(r"^bn1\.", "stem.7.", key): value for key, value in weights.items()}
+        return {key: value for key, value in weights.items() if not key.startswith(("fc.", "head."))}

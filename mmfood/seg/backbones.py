@@ -1,0 +1,108 @@
+"""Backbones with the dropout that makes a segmenter Bayesian."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from mmseg.models.backbones import ResNet
+from mmseg.registry import MODELS
+from torch import Tensor, nn
+
+from mmfood.errors import InputError, suggest
+from mmfood.runtime.pretrained import PretrainedBackbone
+
+
+def _dropout(rate: float) -> nn.Dropout:
+    if not 0 <= rate < 1:
+        raise InputError(f"dropout={rate} must be at least 0 and below 1.")
+    return nn.Dropout(rate)
+
+
+@MODELS.register_module()
+class BayesResNet(PretrainedBackbone, ResNet):
+    """MMSeg's ResNet with element-wise dropout after each stage. Its state dict is the plain ResNet's."""
+
+    def __init__(
+        self, depth: int, dropout: float = 0.1, pretrained: str | None = None, **kwargs: Any
+    ) -> None:
+        if pretrained:  # MMSeg hands `model.pretrained` down, and it should win over an inherited init_cfg.
+            kwargs["init_cfg"] = dict(type="Pretrained", checkpoint=pretrained)
+        ResNet.__init__(self, depth, **kwargs)
+        for name in self.res_layers if dropout else ():
+            getattr(self, name).add_module("dropout", _dropout(dropout))
+
+    def train(self, mode: bool = True) -> "BayesResNet":
+        super().train(mode)
+        for module in self.modules():  # A frozen stage still drops, as it will when sampled.
+            if isinstance(module, nn.Dropout):
+                module.train(mode)
+        return self
+
+
+@MODELS.register_module()
+class BayesResNetV1c(BayesResNet):
+    """The same with three 3x3 convolutions as the stem."""
+
+    def __init__(self, depth: int, **kwargs: Any) -> None:
+        super().__init__(depth, deep_stem=True, **kwargs)
+
+
+@MODELS.register_module()
+class BayesTimmBackbone(PretrainedBackbone):
+    """Any timm model with a feature pyramid, with dropout after the modules that `dropout_sites` names.
+
+    Args:
+        model_name: A timm architecture, such as 'convnext_tiny'.
+        dropout_sites: Names of its modules, such as 'stages_0'.
+        output_stride: 16 dilates the last stage, where the architecture can. None leaves it.
+    """
+
+    def __init__(
+        self,
+        model_name: str,
+        dropout_sites: Sequence[str],
+        dropout: float = 0.1,
+        output_stride: int | None = None,
+        out_indices: Sequence[int] = (-4, -3, -2, -1),
+        init_cfg: dict[str, Any] | None = None,
+    ) -> None:
+        import timm
+
+        super().__init__(init_cfg)
+        if ":" in model_name or not timm.is_model(model_name):
+            raise InputError(
+                f"model_name={model_name!r} is not in timm.{suggest(model_name, timm.list_models())}"
+            )
+        stride: dict[str, Any] = dict(output_stride=output_stride) if output_stride else {}
+        self._create = partial(
+            timm.create_model, model_name, features_only=True, out_indices=out_indices, **stride
+        )
+        self.features = self._create()
+        self.dropouts = nn.ModuleDict()
+        modules = dict(self.features.named_modules())
+        for site in dropout_sites:
+            if site not in modules:
+                choices = [name for name in modules if name and name.count(".") <= site.count(".")]
+                raise InputError(
+                    f"dropout site {site!r} is not in {model_name}. It has {', '.join(choices)}."
+                )
+            self.dropouts[site.replace(".", "_")] = layer = _dropout(dropout)
+            modules[site].register_forward_hook(partial(_drop_output, layer))
+
+    def adapt_weights(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        try:  # timm knows how each family's classifier maps to its feature extractor.
+            loaded = self._create(pretrained=True, pretrained_cfg_overlay=dict(state_dict=weights))
+        except RuntimeError:
+            return weights
+        return {f"features.{key}": value for key, value in loaded.state_dict().items()}
+
+    def forward(self, photos: Tensor) -> tuple[Tensor, ...]:
+        maps = self.features(photos)
+        if getattr(self.features, "output_fmt", None) == "NHWC":
+            maps = [torch.permute(features, (0, 3, 1, 2)) for features in maps]
+        return tuple(maps)
+
+
+def _drop_output(dropout: nn.Module, module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+    return dropout(output)

@@ -1,0 +1,1 @@
+"""The mathematics, on tensors and arrays alone. Imports no OpenMMLab package."""
