@@ -37,8 +37,8 @@ def write_text(path: PathLike, text: str) -> None:
         file.write(text)
 
 
-def write_json(path: PathLike, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+def write_json(path: PathLike, content: Any, indent: int | None = 1) -> None:
+    write_text(path, json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -74,4 +74,13 @@ def digest(*parts: Any) -> str:
     hashed = hashlib.sha256()
     for part in parts:
         hashed.update(part if isinstance(part, bytes) else repr(part).encode())
+    return hashed.hexdigest()[:32]
+
+
+def file_digest(path: PathLike) -> str:
+    """A name for a file's content."""
+    hashed = hashlib.sha256()
+    with Path(path).open("rb") as file:
+        while block := file.read(2**20):
+            hashed.update(block)
     return hashed.hexdigest()[:32]

@@ -31,9 +31,7 @@ def plugin_scope(scope: str | None) -> Iterator[ModuleType]:
     except (TypeError, KeyError) as error:
         if not _CONFIG_MISTAKE.search(str(error)):
             raise
-        raise InputError(
-            f"the config or an option is wrong: {str(error).partition('. Please')[0]}"
-        ) from error
+        raise InputError(f"the config or an option is wrong: {str(error).partition('. Please')[0]}") from error
 
 
 def dataset_class(dataset: Mapping[str, Any]) -> type[ListedDataset] | None:
@@ -43,12 +41,15 @@ def dataset_class(dataset: Mapping[str, Any]) -> type[ListedDataset] | None:
     return found if isinstance(found, type) and issubclass(found, ListedDataset) else None
 
 
-def list_datasets(cfg: Config, splits: tuple[str, ...]) -> dict[str, ListedDataset]:
-    """List those of the named splits that mmfood reads and the data has. Faults stay in each listing."""
+def list_datasets(cfg: Config, splits: tuple[str, ...], required: bool = True) -> dict[str, ListedDataset]:
+    """List the named splits that mmfood reads. Faults stay in each listing.
+
+    The first split must exist if `required`. Others that the data lacks are left out.
+    """
     datasets = {}
     for split, dataset in dataset_configs(cfg):
         if split in splits and (kind := dataset_class(dataset)):
-            optional = split != splits[0]
+            optional = split != splits[0] or not required
             if not optional or kind.has_split(data_folder(dataset.get("data_root")), dataset["split"]):
                 datasets[split] = DATASETS.build(dict(dataset, strict=False, lazy_init=True))
     return datasets

@@ -1,0 +1,57 @@
+"""The `mmfood` command. Each module here parses arguments, calls the package and prints.
+
+None imports torch before it runs, so `--help` answers at once.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import mmfood
+from mmfood.errors import InputError
+from mmfood.memory import keep_freed_memory
+
+COMMANDS = ("demo", "check_data", "train", "test", "predict", "calibrate", "audit")
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command, and give its exit status."""
+    parser = argparse.ArgumentParser("mmfood", description=mmfood.__doc__)
+    parser.add_argument("--version", action="version", version=mmfood.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"mmfood.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"(mmcv|mmseg|mmpretrain|mmengine|torch\.utils\.data)\b")
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            return args.run(args) or 0
+    except (InputError, OSError) as error:
+        if os.environ.get("MMFOOD_DEBUG"):
+            raise
+        print(f"mmfood: error: {_message(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("mmfood: interrupted. What was finished is kept.", file=sys.stderr)
+        return 130
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Files that were already written are intact."
+    # A loader's worker process sends its traceback along with the message.
+    return str(error).rpartition("InputError: ")[2].strip()
+
+
+def main(command: str | None = None) -> NoReturn:
+    """The entry point of `mmfood`, and with `command` of a script in tools/."""
+    keep_freed_memory()
+    sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))

@@ -18,9 +18,7 @@ Item = TypeVar("Item")
 Found = TypeVar("Found")
 
 
-def inspect_all(
-    listing: Listing, items: Sequence[Item], inspect: Callable[[Item], Found]
-) -> list[Found | None]:
+def inspect_all(listing: Listing, items: Sequence[Item], inspect: Callable[[Item], Found]) -> list[Found | None]:
     """Inspect items on a few threads. A faulty item adds to the listing's problems and gives None."""
 
     def attempt(item: Item) -> Found | InputError:

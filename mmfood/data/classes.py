@@ -37,12 +37,8 @@ def read_classes(path: Path) -> tuple[str, ...]:
         ]
     else:
         if len(matches) > max(1, len(lines) / 2):
-            number = next(
-                n for (n, _), match in zip(lines[first:], numbered[first:], strict=True) if not match
-            )
-            raise InputError(
-                f"{path}, line {number}: this row has no id, but the others do. Add or remove it."
-            )
+            number = next(n for (n, _), match in zip(lines[first:], numbered[first:], strict=True) if not match)
+            raise InputError(f"{path}, line {number}: this row has no id, but the others do. Add or remove it.")
         names = [(number, line.strip(SEPARATORS + ' "\xa0')) for number, line in lines]
         names = names[1:] if names and name_key(names[0][1]) in _HEADERS else names
         rows = [(number, class_id, name) for class_id, (number, name) in enumerate(names)]

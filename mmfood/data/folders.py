@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 from mmfood.data.photos import PHOTO_SUFFIXES
@@ -76,18 +76,18 @@ def require_split(root: Path, split: str) -> Path:
     return split_folder(root, split) or require(root, split)
 
 
-def list_files(folder: Path, suffixes: Sequence[str] = PHOTO_SUFFIXES) -> list[Path]:
+def list_files(
+    folder: Path, suffixes: Sequence[str] = PHOTO_SUFFIXES, skip: Callable[[Path], bool] = lambda _: False
+) -> list[Path]:
     """Every file below `folder` with one of the suffixes, sorted. A linked folder is entered once."""
     found: list[Path] = []
     visited = {folder.resolve()}
     for parent, folders, files in os.walk(folder, followlinks=True):
         targets = {Path(parent, name).resolve(): name for name in folders if not _is_litter(name)}
-        folders[:] = sorted(name for target, name in targets.items() if target not in visited)
+        folders[:] = sorted(name for target, name in targets.items() if target not in visited and not skip(target))
         visited.update(targets)
         found += (
-            Path(parent, name)
-            for name in files
-            if name.lower().endswith(tuple(suffixes)) and not _is_litter(name)
+            Path(parent, name) for name in files if name.lower().endswith(tuple(suffixes)) and not _is_litter(name)
         )
     return sorted(found)
 
@@ -114,9 +114,7 @@ def unique_names(paths: Sequence[Path], folders: Sequence[Path]) -> list[str]:
     for clash in (indices for indices in clashes.values() if len(indices) > 1):
         common = Path(os.path.commonpath([folders[index].resolve() for index in clash]))
         for index in clash:
-            names[index] = str(
-                PurePosixPath(*folders[index].resolve().relative_to(common).parts, names[index])
-            )
+            names[index] = str(PurePosixPath(*folders[index].resolve().relative_to(common).parts, names[index]))
         counts = Counter(name_key(names[index]) for index in clash)
         for index in clash:
             names[index] += paths[index].suffix if counts[name_key(names[index])] > 1 else ""

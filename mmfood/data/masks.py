@@ -25,9 +25,8 @@ def read_mask(path: Path, num_classes: int, red_channel: bool = False) -> np.nda
         ImageOps.exif_transpose(image, in_place=True)
         values = np.asarray(image)
         if deep_colour:  # Pillow keeps only the high byte, which is 0 for every class id.
-            values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)[
-                ..., ::-1
-            ]
+            decoded = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+            values = np.asarray(decoded)[..., ::-1]
         elif image.mode == "1":
             values = (values > 0).astype(np.uint8)
         elif image.mode == "P":
@@ -70,9 +69,7 @@ def _palette_ids(image: Image.Image, num_classes: int, red_channel: bool) -> np.
 def _one_channel(path: Path, values: np.ndarray, red_channel: bool) -> np.ndarray:
     first, channels = values[..., 0], values.shape[2]
     if channels >= 3 and not red_channel and any((values[..., index] != first).any() for index in (1, 2)):
-        raise InputError(
-            f"{path}: this is a colour picture, not a mask. Save class ids as a grey or palette PNG."
-        )
+        raise InputError(f"{path}: this is a colour picture, not a mask. Save class ids as a grey or palette PNG.")
     if channels in (2, 4) and np.ptp(first) == 0 and np.ptp(values[..., -1]) > 0:
         raise InputError(f"{path}: only the transparency varies. Save class ids as a grey or palette PNG.")
     return np.ascontiguousarray(first)

@@ -34,7 +34,8 @@ def list_own(
     ann_format = _choose_format(folder, ann_format)
     listing, labels = _list_split(folder, ann_format, upright)
     if ann_format == "masks":
-        listing.classes = read_classes(require(root, "classes.txt"))
+        class_list = child(root, "classes.txt")
+        listing.classes = classes if classes and not class_list else read_classes(require(root, "classes.txt"))
     elif classes:
         listing.classes = classes
     else:
@@ -53,14 +54,16 @@ def _named_classes(root: Path, labels: list[str]) -> tuple[str, ...]:
     return ("background", *classes) if starts_with_food else classes
 
 
+def formats_in(folder: Path) -> list[str]:
+    return [name for name, entry in ANNOTATION_FORMATS.items() if child(folder, entry)]
+
+
 def _choose_format(folder: Path, ann_format: str | None) -> str:
     if ann_format and ann_format not in ANNOTATION_FORMATS:
-        raise InputError(
-            f"ann_format={ann_format!r} is unknown. Choose from {', '.join(ANNOTATION_FORMATS)}."
-        )
+        raise InputError(f"ann_format={ann_format!r} is unknown. Choose from {', '.join(ANNOTATION_FORMATS)}.")
     candidates = [ann_format] if ann_format else list(ANNOTATION_FORMATS)
     require(folder, *(ANNOTATION_FORMATS[name] for name in candidates))
-    present = [name for name in candidates if child(folder, ANNOTATION_FORMATS[name])]
+    present = [name for name in formats_in(folder) if name in candidates]
     if len(present) > 1:
         raise InputError(f"{folder}: holds {' and '.join(present)} annotations. Pick one with --ann-format.")
     return present[0]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from mmfood.errors import InputError
 from mmfood.files import PathLike
@@ -26,7 +26,7 @@ if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit is below today's ph
 
 
 @contextmanager
-def open_image(path: PathLike) -> Iterator[Image.Image]:
+def open_image(path: PathLike) -> Iterator[ImageFile.ImageFile]:
     """Open an image lazily. Any failure to decode it inside the block names the file."""
     too_large = f"{path}: over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it."
     try:

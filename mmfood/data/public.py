@@ -39,11 +39,7 @@ def list_foodseg103(root: Path, split: str) -> Split:
     inner = root if child(root, "img_dir") else locate(root, "img_dir").parent
     classes = read_classes(child(inner, "category_id.txt") or require(inner.parent, "category_id.txt"))
     photos, masks = require(inner, f"img_dir/{split}"), require(inner, f"ann_dir/{split}")
-    found = {
-        key: stem_below(path, folder)
-        for folder in (masks, photos)
-        for key, path in files_by_stem(folder).items()
-    }
+    found = {key: stem_below(path, folder) for folder in (masks, photos) for key, path in files_by_stem(folder).items()}
     return _pair(Split(photos, classes), sorted(found.values()), photos, masks)
 
 
@@ -53,9 +49,7 @@ def read_ids(path: Path) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-def _pair(
-    listing: Split, names: Iterable[str], photos: Path, masks: Path, red_channel: bool = False
-) -> Split:
+def _pair(listing: Split, names: Iterable[str], photos: Path, masks: Path, red_channel: bool = False) -> Split:
     """Add each named photo with its mask, which describes the stored pixels unless only the turned fit."""
     photo_files, mask_files = files_by_stem(photos), files_by_stem(masks, [".png"])
     for name in names:
@@ -68,8 +62,7 @@ def _pair(
             swapped = stored != wanted and stored == wanted[::-1]
             if swapped and image_size(photo) != wanted:
                 listing.notes.append(
-                    f"{photo}: left out. Its mask has width and height swapped, and no EXIF tag says "
-                    "which way to turn."
+                    f"{photo}: left out. Its mask has width and height swapped, and no EXIF tag says which way to turn."
                 )
             else:
                 name = stem_below(photo, photos)

@@ -15,7 +15,8 @@ from mmfood.runtime.optim import scale_schedule
 from mmfood.shipped import config as shipped_config
 
 SPLITS = ("train", "val", "test")
-_SHORTCUTS = ("data_root", "ann_format", "upright", "input_size", "exclude")
+_DATASET_KEYS = ("data_root", "ann_format", "upright", "cuisine")
+_SHORTCUTS = (*_DATASET_KEYS, "input_size", "exclude")
 # Any other top-level key is a helper variable, which nothing reads once the file is loaded.
 _READ_KEYS = {
     *(f"{split}_{part}" for split in SPLITS for part in ("dataloader", "cfg", "evaluator")),
@@ -65,25 +66,19 @@ def _merge_options(cfg: Config, options: Mapping[str, Any]) -> None:
     for key, value in options.items():
         root, *path = key.split(".")
         if root not in _READ_KEYS:
-            raise InputError(
-                f"--cfg-options {key} changes nothing: nothing reads {root!r}.{suggest(root, _READ_KEYS)}"
-            )
+            raise InputError(f"--cfg-options {key} changes nothing: nothing reads {root!r}.{suggest(root, _READ_KEYS)}")
         current, siblings = cfg.get(root, _ABSENT), []
         for part in path:
             if isinstance(current, list | tuple):
                 if not part.isdigit() or int(part) >= len(current):
-                    raise InputError(
-                        f"--cfg-options {key}: {part!r} is no index of a list of {len(current)}."
-                    )
+                    raise InputError(f"--cfg-options {key}: {part!r} is no index of a list of {len(current)}.")
                 current = current[int(part)]
             elif isinstance(current, Mapping):
                 siblings, current = list(current), current.get(part, _ABSENT)
             else:
                 current = _ABSENT
         if current == value:
-            print_log(
-                f"--cfg-options {key} changes nothing: it is {value!r} already.", "current", logging.WARNING
-            )
+            print_log(f"--cfg-options {key} changes nothing: it is {value!r} already.", "current", logging.WARNING)
         elif current is _ABSENT and path:
             print_log(
                 f"--cfg-options {key} is not in the config. It changes nothing unless its component takes "
@@ -118,7 +113,7 @@ def _apply_shortcuts(cfg: Config) -> None:
     ours = [(split, dataset) for split, dataset in dataset_configs(cfg) if "split" in dataset]
     values = {key: cfg.pop(key) for key in _SHORTCUTS if ours and cfg.get(key) is not None}
     for split, dataset in ours:
-        dataset.update({key: values[key] for key in ("data_root", "ann_format", "upright") if key in values})
+        dataset.update({key: values[key] for key in _DATASET_KEYS if key in values})
         if "exclude" in values and split == "train":
             dataset["exclude"] = values["exclude"]
         # The run's config is read again later, perhaps from another folder.

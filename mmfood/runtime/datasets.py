@@ -55,9 +55,7 @@ class ListedDataset(BaseDataset):
             raise_problems(listing.problems)
             for note in listing.notes:
                 print_log(note, "current", logging.WARNING)
-        super().__init__(
-            data_root=str(root), pipeline=list(pipeline), test_mode=test_mode, lazy_init=lazy_init
-        )
+        super().__init__(data_root=str(root), pipeline=list(pipeline), test_mode=test_mode, lazy_init=lazy_init)
         self._metainfo = self.describe()
 
     def list_split(self, root: Path, split: str) -> Any:

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.dist import is_main_process
 from mmengine.fileio import LocalBackend, register_backend
 from mmengine.hooks import CheckpointHook, Hook
@@ -53,7 +54,7 @@ class PortableCheckpointHook(CheckpointHook):
         checkpoint["meta"].pop("cfg", None)
         hub["log_scalars"] = {}
         hub["runtime_info"].pop("cfg", None)
-        hub["resumed_keys"] = {key: True for key in hub["runtime_info"]}
+        hub["resumed_keys"] = dict.fromkeys(hub["runtime_info"], True)
         checkpoint.update({key: to_plain(value) for key, value in checkpoint.items() if key != "state_dict"})
         checkpoint[record.RECORD_KEY] = record.make_record(runner)
 
@@ -100,15 +101,10 @@ class CheckedLoadHook(Hook):
     """Checks a checkpoint against the model and the data, for testing, resuming and fine-tuning."""
 
     def before_run(self, runner: Runner) -> None:
-        self._training = isinstance(runner._train_loop, BaseLoop) and not isinstance(
-            runner._test_loop, BaseLoop
-        )
+        self._training = isinstance(runner._train_loop, BaseLoop) and not isinstance(runner._test_loop, BaseLoop)
         if runner._resume:
             # A fine-tuning config's load_from is where its run began, not where it stopped.
-            chosen = (
-                runner._load_from
-                and Path(runner._load_from).resolve().parent == Path(runner.work_dir).resolve()
-            )
+            chosen = runner._load_from and Path(runner._load_from).resolve().parent == Path(runner.work_dir).resolve()
             if not chosen and (last := record.last_checkpoint(runner.work_dir)):
                 runner._load_from = str(last)
             elif not chosen:
@@ -134,13 +130,18 @@ class CheckedLoadHook(Hook):
         if self._training and runner._resume and saved.get("max_iters", runner.max_iters) != runner.max_iters:
             self._follow_new_schedule(runner, checkpoint)
 
+    def before_train(self, runner: Runner) -> None:
+        """Fused optimisers need their state laid out as the weights are, which another tool's run may not be."""
+        for weight, state in getattr(getattr(runner.optim_wrapper, "optimizer", None), "state", {}).items():
+            for name, value in state.items():
+                if torch.is_tensor(value) and value.shape == weight.shape and value.stride() != weight.stride():
+                    state[name] = torch.empty_like(weight).copy_(value)
+
     def _replace_output_layers(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         def depends_on_classes(key: str) -> bool:
             return any(mark in key for mark in _OUTPUT_LAYERS)
 
-        fresh = {
-            key: value for key, value in bare_model(runner).state_dict().items() if depends_on_classes(key)
-        }
+        fresh = {key: value for key, value in bare_model(runner).state_dict().items() if depends_on_classes(key)}
         kept = {key: value for key, value in weights_of(checkpoint).items() if not depends_on_classes(key)}
         checkpoint["state_dict"] = kept | fresh
         runner.logger.warning(
@@ -165,9 +166,7 @@ class CheckedLoadHook(Hook):
 class FiniteLossHook(Hook):
     """Stops at the first loss that is not finite, before a checkpoint can hold the damage."""
 
-    def after_train_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
-    ) -> None:
+    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if not math.isfinite(loss := outputs["loss"].item()):
             raise InputError(
                 f"the loss became {loss} in epoch {runner.epoch + 1}, step {batch_idx + 1}. Earlier checkpoints "

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.logging import print_log
@@ -45,27 +46,30 @@ def scale_schedule(cfg: Config, epochs: int) -> None:
     """Stretch or shrink the whole schedule to `epochs`."""
     if "max_epochs" not in cfg.train_cfg:
         raise InputError("--epochs needs a config that trains by epoch. Set train_cfg.max_iters instead.")
-    factor = epochs / cfg.train_cfg.max_epochs
-
-    def whole(value: float) -> int:
-        return max(1, round(value * factor)) if value else 0
-
-    def scale(scheduler: dict[str, Any]) -> None:
-        per_step = scheduler.get("convert_to_iter_based")
-        for key in ("begin", "end", "T_max", "step_size", "total_steps"):
-            if scheduler.get(key):
-                scheduler[key] = round(scheduler[key] * factor, 6) if per_step else whole(scheduler[key])
-        if "milestones" in scheduler:
-            scheduler["milestones"] = [whole(milestone) for milestone in scheduler["milestones"]]
-
+    loop, factor = cfg.train_cfg, epochs / cfg.train_cfg.max_epochs
+    old, new = [0, loop.max_epochs], [0, epochs]
+    if 0 < loop.get("local_begin", 0) < loop.max_epochs:  # Each of two stages keeps a whole epoch or more.
+        new[1] = max(epochs, 2)
+        old.insert(1, loop.local_begin)
+        new.insert(1, min(max(1, round(loop.local_begin * factor)), new[1] - 1))
     schedulers = cfg.get("param_scheduler") or []
-    schedulers = [schedulers] if isinstance(schedulers, dict) else schedulers
-    for scheduler in schedulers:
-        scale(scheduler)
-    cfg.param_scheduler = schedulers
-    cfg.train_cfg.max_epochs = epochs
-    if "local_begin" in cfg.train_cfg:
-        cfg.train_cfg.local_begin = whole(cfg.train_cfg.local_begin)
+    cfg.param_scheduler = [schedulers] if isinstance(schedulers, dict) else schedulers
+
+    def moved(epoch: float) -> float:
+        return float(np.interp(epoch, old, new)) if epoch <= old[-1] else epoch * factor
+
+    for scheduler in cfg.param_scheduler:
+        by_step = scheduler.get("convert_to_iter_based")
+        position = moved if scheduler.get("by_epoch", True) else factor.__mul__
+        for key in {"begin", "end"} & set(scheduler):
+            scheduler[key] = round(position(scheduler[key]), 6 if by_step else None)
+        for key in {"T_max", "step_size", "total_steps"} & set(scheduler):
+            scheduler[key] = max(1, round(scheduler[key] * factor))
+        if "milestones" in scheduler:
+            scheduler["milestones"] = [max(1, round(position(value))) for value in scheduler["milestones"]]
+    if "local_begin" in loop:
+        loop.local_begin = round(moved(loop.local_begin))
+    loop.max_epochs = new[-1]
 
 
 def drop_empty_phases(cfg: Config, steps_per_epoch: int) -> None:

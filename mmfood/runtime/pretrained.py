@@ -35,11 +35,11 @@ def fetch_weights(source: str) -> dict[str, torch.Tensor]:
 class PretrainedBackbone(BaseModule):
     """A base that loads the weights named by `init_cfg=dict(type='Pretrained', checkpoint=...)`."""
 
+    init_cfg: Any
+
     def init_weights(self) -> None:
-        init_cfg: Any = self.init_cfg
-        if not (
-            isinstance(init_cfg, dict) and init_cfg.get("type") == "Pretrained" and init_cfg["checkpoint"]
-        ):
+        init_cfg = self.init_cfg
+        if not (isinstance(init_cfg, dict) and init_cfg.get("type") == "Pretrained" and init_cfg["checkpoint"]):
             print_log("No ImageNet weights are named: training from scratch.", "current", logging.WARNING)
             self.init_cfg = init_cfg if isinstance(init_cfg, list) else None
             super().init_weights()

@@ -52,9 +52,7 @@ def classes_of(checkpoint: Mapping[str, Any]) -> list[str]:
 def require_same_classes(source: PathLike, trained: Sequence[str], given: Sequence[str]) -> None:
     if trained and given and list(trained) != list(given):
         differences = [
-            f"id {i} is {a!r}, not {b!r}"
-            for i, (a, b) in enumerate(zip(trained, given, strict=False))
-            if a != b
+            f"id {i} is {a!r}, not {b!r}" for i, (a, b) in enumerate(zip(trained, given, strict=False)) if a != b
         ]
         raise InputError(
             f"{source}: its {len(trained)} classes are not the data's {len(given)}"
@@ -67,9 +65,7 @@ def require_fit(source: PathLike, checkpoint: Mapping[str, Any], model: torch.nn
     """Stop on weights that don't fit, which mmengine would only log."""
     faults = misfits(weights_of(checkpoint), model)
     if faults := [fault for fault in faults if not fault.startswith("auxiliary_head")]:
-        raise InputError(
-            f"{source}: doesn't fit this model: {abridge(faults, 3)}. Use the config that trained it."
-        )
+        raise InputError(f"{source}: doesn't fit this model: {abridge(faults, 3)}. Use the config that trained it.")
 
 
 def last_checkpoint(work_dir: PathLike) -> Path | None:

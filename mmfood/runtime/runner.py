@@ -11,7 +11,7 @@ from mmengine.model import MMDistributedDataParallel, revert_sync_batchnorm
 from mmengine.runner import Runner
 
 from mmfood.runtime import hooks  # noqa: F401  (registers them)
-from mmfood.runtime.devices import default_device, join_processes
+from mmfood.runtime.devices import default_device, join_processes, with_fast_layout
 
 _FILE_ONLY = (
     "\n---",
@@ -20,8 +20,11 @@ _FILE_ONLY = (
     "Distributed training is not",
     "paramwise_options",
     "Exp name",
+    '"FileClient"',
+    '"HardDiskBackend"',
+    "The prefix is not set",
+    "The dataset metainfo from",
 )
-_FILE_ONLY += ('"FileClient"', '"HardDiskBackend"', "The prefix is not set", "The dataset metainfo from")
 
 
 class FoodRunner(Runner):
@@ -47,8 +50,7 @@ class FoodRunner(Runner):
         return logger
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: torch.nn.Module) -> torch.nn.Module:
-        if type(model).__module__.startswith("mmfood"):  # Other models may `view` their feature maps.
-            model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model = with_fast_layout(model)
         if not self.distributed or default_device().type != "cpu":
             return super().wrap_model(model_wrapper_cfg, model)
         return MMDistributedDataParallel(

@@ -2,7 +2,7 @@
 
 import pickle
 import re
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -49,9 +49,7 @@ def read_checkpoint(path: PathLike, map_location: Any = "cpu") -> dict[str, Any]
         with torch.serialization.safe_globals([(_Inert, name) for name in _STOCK_NAMES]):
             checkpoint = torch.load(path, map_location, weights_only=True)
     except Exception as error:  # A damaged file fails in many ways.
-        unknown = (
-            re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
-        )
+        unknown = re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
         if unknown:
             raise InputError(
                 f"{path}: refused, because it holds the pickled object {unknown[1]}, and opening that could "
@@ -85,7 +83,7 @@ def to_plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Mapping):
         plain = {to_plain(key): to_plain(item) for key, item in value.items()}
-        return type(value)(plain) if type(value) in (Counter, OrderedDict) else plain
+        return Counter(plain) if isinstance(value, Counter) else plain  # MultiStepLR keeps a Counter.
     if isinstance(value, list | tuple | range):
         return (tuple if isinstance(value, tuple) else list)(map(to_plain, value))
     return value if value is None or isinstance(value, torch.Tensor | int | float | str) else str(value)

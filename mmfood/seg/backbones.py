@@ -9,8 +9,9 @@ from mmseg.models.backbones import ResNet
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from mmfood.errors import InputError, suggest
+from mmfood.errors import InputError
 from mmfood.runtime.pretrained import PretrainedBackbone
+from mmfood.runtime.timm_models import TimmBackbone
 
 
 def _dropout(rate: float) -> nn.Dropout:
@@ -23,9 +24,7 @@ def _dropout(rate: float) -> nn.Dropout:
 class BayesResNet(PretrainedBackbone, ResNet):
     """MMSeg's ResNet with element-wise dropout after each stage. Its state dict is the plain ResNet's."""
 
-    def __init__(
-        self, depth: int, dropout: float = 0.1, pretrained: str | None = None, **kwargs: Any
-    ) -> None:
+    def __init__(self, depth: int, dropout: float = 0.1, pretrained: str | None = None, **kwargs: Any) -> None:
         if pretrained:  # MMSeg hands `model.pretrained` down, and it should win over an inherited init_cfg.
             kwargs["init_cfg"] = dict(type="Pretrained", checkpoint=pretrained)
         ResNet.__init__(self, depth, **kwargs)
@@ -49,7 +48,7 @@ class BayesResNetV1c(BayesResNet):
 
 
 @MODELS.register_module()
-class BayesTimmBackbone(PretrainedBackbone):
+class BayesTimmBackbone(TimmBackbone):
     """Any timm model with a feature pyramid, with dropout after the modules that `dropout_sites` names.
 
     Args:
@@ -67,39 +66,20 @@ class BayesTimmBackbone(PretrainedBackbone):
         out_indices: Sequence[int] = (-4, -3, -2, -1),
         init_cfg: dict[str, Any] | None = None,
     ) -> None:
-        import timm
-
-        super().__init__(init_cfg)
-        if ":" in model_name or not timm.is_model(model_name):
-            raise InputError(
-                f"model_name={model_name!r} is not in timm.{suggest(model_name, timm.list_models())}"
-            )
         stride: dict[str, Any] = dict(output_stride=output_stride) if output_stride else {}
-        self._create = partial(
-            timm.create_model, model_name, features_only=True, out_indices=out_indices, **stride
-        )
-        self.features = self._create()
+        super().__init__(model_name, init_cfg, features_only=True, out_indices=out_indices, **stride)
         self.dropouts = nn.ModuleDict()
-        modules = dict(self.features.named_modules())
+        modules = dict(self.network.named_modules())
         for site in dropout_sites:
             if site not in modules:
                 choices = [name for name in modules if name and name.count(".") <= site.count(".")]
-                raise InputError(
-                    f"dropout site {site!r} is not in {model_name}. It has {', '.join(choices)}."
-                )
+                raise InputError(f"dropout site {site!r} is not in {model_name}. It has {', '.join(choices)}.")
             self.dropouts[site.replace(".", "_")] = layer = _dropout(dropout)
             modules[site].register_forward_hook(partial(_drop_output, layer))
 
-    def adapt_weights(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        try:  # timm knows how each family's classifier maps to its feature extractor.
-            loaded = self._create(pretrained=True, pretrained_cfg_overlay=dict(state_dict=weights))
-        except RuntimeError:
-            return weights
-        return {f"features.{key}": value for key, value in loaded.state_dict().items()}
-
     def forward(self, photos: Tensor) -> tuple[Tensor, ...]:
-        maps = self.features(photos)
-        if getattr(self.features, "output_fmt", None) == "NHWC":
+        maps = self.network(photos)
+        if getattr(self.network, "output_fmt", None) == "NHWC":
             maps = [torch.permute(features, (0, 3, 1, 2)) for features in maps]
         return tuple(maps)
 

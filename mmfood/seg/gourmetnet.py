@@ -4,6 +4,7 @@ The paper's network enlarges the deepest features to stride 4 and gates them the
 reads that tensor is linear in it, so this head never builds it, and gives the same result.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -93,8 +94,7 @@ class WASPv2(nn.Module):
 def _gated_mean(deep: Tensor, gate: Tensor) -> Tensor:
     """The mean [N, C, 1, 1] of `deep` enlarged and times `gate`, by shrinking the gate instead."""
     rows, columns = (
-        linear_weights(deep.shape[axis], gate.shape[axis], True, deep.device).to(gate.dtype)
-        for axis in (2, 3)
+        linear_weights(deep.shape[axis], gate.shape[axis], True, deep.device).to(gate.dtype) for axis in (2, 3)
     )
     weights = (rows.T @ gate @ columns) / gate[0].numel()
     return (weights.flatten(2) @ deep.flatten(2).mT).mT[..., None]
@@ -116,13 +116,16 @@ class GourmetNetHead(BaseDecodeHead):
         dilations: Sequence[int] = (6, 12, 18),
         **kwargs: Any,
     ) -> None:
-        defaults = dict(in_index=(0, -1), dropout_ratio=0, align_corners=True, norm_cfg=_BATCH_NORM)
+        defaults = dict(in_index=(0, -1), dropout_ratio=0, align_corners=True, norm_cfg=_BATCH_NORM, init_cfg=None)
         super().__init__(in_channels, channels, input_transform="multiple_select", **defaults | kwargs)
         shallow_channels, deep_channels = in_channels
         self.low = ConvModule(shallow_channels, channels, 3, padding=1, norm_cfg=self.norm_cfg)
         self.channel_attention = ChannelAttention(deep_channels, channels, self.norm_cfg)
         self.spatial_attention = SpatialAttention(channels, self.norm_cfg)
         self.wasp = WASPv2(deep_channels, channels, dilations, self.norm_cfg)
+        # From MMSeg's near-zero start, every channel first learns to say "background", and foods take long
+        # to part. So the output layer keeps PyTorch's wider start, and its bias knows the background.
+        nn.init.constant_(self.conv_seg.bias[:1], math.log(4 * self.out_channels))
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         shallow, deep = self._transform_inputs(inputs)

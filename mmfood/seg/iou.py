@@ -26,9 +26,7 @@ def annotation_of(sample: Mapping[str, Any], num_classes: int) -> np.ndarray:
 def overlap_counts(predicted: np.ndarray, labels: np.ndarray, num_classes: int) -> np.ndarray:
     """Pixels [3, classes] of each class that are right, predicted and annotated."""
     side = max(num_classes, IGNORE + 1)
-    pairs = np.bincount((labels.astype(np.int32) * side + predicted).ravel(), minlength=side**2).reshape(
-        side, side
-    )
+    pairs = np.bincount((labels.astype(np.int32) * side + predicted).ravel(), minlength=side**2).reshape(side, side)
     pairs[IGNORE] = 0
     return np.stack([pairs.diagonal(), pairs.sum(0), pairs.sum(1)])[:, :num_classes]
 
@@ -71,11 +69,7 @@ class FoodIoUMetric(BaseMetric):
         means, iou, accuracy = overlap_scores(np.sum(own_size, 0))
         by_class = zip(self.dataset_meta["classes"], iou.tolist(), accuracy.tolist(), strict=True)
         self.details = dict(
-            per_class=[
-                dict(id=index, name=name, IoU=i, Acc=a) for index, (name, i, a) in enumerate(by_class)
-            ],
+            per_class=[dict(id=index, name=name, IoU=i, Acc=a) for index, (name, i, a) in enumerate(by_class)],
             per_photo=[dict(image=name, **overlap_scores(counts)[0]) for name, counts, _ in results],
         )
-        return means | {
-            f"{name}_resized": value for name, value in overlap_scores(np.sum(resized, 0))[0].items()
-        }
+        return means | {f"{name}_resized": value for name, value in overlap_scores(np.sum(resized, 0))[0].items()}

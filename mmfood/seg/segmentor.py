@@ -42,9 +42,7 @@ class FoodSegmentor(EncoderDecoder):
             and loss.reduction == "mean"
         )
         if balance and not self._plain_loss:
-            raise InputError(
-                "model.balance weights a single softmax CrossEntropyLoss. Set it to 0 for others."
-            )
+            raise InputError("model.balance weights a single softmax CrossEntropyLoss. Set it to 0 for others.")
 
     def extract_feat(self, inputs: Tensor) -> list[Tensor]:
         if self.training and len(inputs) == 1:
@@ -52,7 +50,7 @@ class FoodSegmentor(EncoderDecoder):
                 "a training batch holds 1 photo, but BatchNorm on pooled features needs 2. Set "
                 "train_dataloader.batch_size to 2 or more, with drop_last=True."
             )
-        return super().extract_feat(inputs.contiguous(memory_format=torch.channels_last))
+        return super().extract_feat(inputs)
 
     def _decode_head_forward_train(
         self, inputs: list[Tensor], data_samples: Sequence[SegDataSample]

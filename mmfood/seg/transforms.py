@@ -54,9 +54,7 @@ class RandomView(BaseTransform):
         shift: The largest shift, as a share of each side.
     """
 
-    def __init__(
-        self, zoom: tuple[float, float] = (0.8, 1.25), degrees: float = 15, shift: float = 0.1
-    ) -> None:
+    def __init__(self, zoom: tuple[float, float] = (0.8, 1.25), degrees: float = 15, shift: float = 0.1) -> None:
         self.zoom, self.degrees, self.shift = zoom, degrees, shift
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
@@ -66,9 +64,7 @@ class RandomView(BaseTransform):
         matrix[:, 2] += np.array(size) * [random.uniform(-self.shift, self.shift) for _ in size]
         results["img"] = cv2.warpAffine(results["img"], matrix, size, borderMode=cv2.BORDER_REFLECT_101)
         for key in results["seg_fields"]:
-            results[key] = cv2.warpAffine(
-                results[key], matrix, size, flags=cv2.INTER_NEAREST, borderValue=IGNORE
-            )
+            results[key] = cv2.warpAffine(results[key], matrix, size, flags=cv2.INTER_NEAREST, borderValue=IGNORE)
         return results
 
 

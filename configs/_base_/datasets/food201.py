@@ -6,9 +6,7 @@ train_dataloader = dict(
     num_workers=4,
     drop_last=True,
     sampler=dict(type="DefaultSampler", shuffle=True),
-    dataset=dict(
-        __data, split="train", pipeline=[__photo, dict(type="LoadMask"), dict(type="PackFoodInputs")]
-    ),
+    dataset=dict(__data, split="train", pipeline=[__photo, dict(type="LoadMask"), dict(type="PackFoodInputs")]),
 )
 test_dataloader = dict(
     batch_size=1,

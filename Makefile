@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: install demo test test-package test-onedl benchmark
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml setup.py $(wildcard requirements/*.txt)
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -e .
+	touch $@
+
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(BIN)/python -m pip install -e '.[$*]'
+	touch $@
+
+demo: install
+	$(BIN)/mmfood demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+test-package:
+	PYTHON=$(PYTHON) tools/check_package.sh
+
+test-onedl:
+	$(PYTHON) -m venv .venv-onedl
+	.venv-onedl/bin/python -m pip install -r requirements/onedl.txt -r requirements/common.txt -r requirements/dev.txt
+	.venv-onedl/bin/python -m pip install --no-deps -e .
+	.venv-onedl/bin/pytest
+
+benchmark: $(VENV)/.installed-benchmark
+	$(BIN)/python tools/benchmarks/sampling.py

@@ -1,0 +1,6 @@
+_base_ = [
+    "_base_/models/hierarchical_r50.py",
+    "_base_/datasets/mafood121.py",
+    "_base_/schedules/adam_two_stages_82e.py",
+    "_base_/runtime_cls.py",
+]

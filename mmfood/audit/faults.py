@@ -1,0 +1,98 @@
+"""The label-aware score: the share of a photo on which the model confidently contradicts the annotation."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mmfood.data.classes import IGNORE
+from mmfood.data.masks import pixel_counts
+
+MISSED, WRONG_CLASS, SPURIOUS, OUTLINE = KINDS = (
+    "food left as background",
+    "wrong class",
+    "background marked as food",
+    "poor outline",
+)
+_BORDER_WIDTH = 0.02  # of the photo's side; the model's own outlines are no better than that
+_BORDER_WEIGHT = 0.5
+_OUTLINE_SHARE = 0.4  # of a food's area
+_SMALLEST_FAULT = 0.004  # of the photo
+
+
+def find_suspects(
+    labels: np.ndarray, best: np.ndarray, confidence: np.ndarray, label_probs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How strongly (0 to 1) each pixel [H, W] is contradicted, and which lie in regions wider than a border."""
+    suspicion = np.where((best != labels) & (labels != IGNORE), 1 - label_probs / confidence, 0).clip(0, 1)
+    side = 2 * round(_BORDER_WIDTH * np.sqrt(labels.size) / 2) + 1
+    brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (max(side, 3),) * 2)
+    return suspicion, cv2.morphologyEx((suspicion > 0.5).astype(np.uint8), cv2.MORPH_OPEN, brush) > 0
+
+
+def tally_suspects(labels: np.ndarray, best: np.ndarray, suspicion: np.ndarray, wide: np.ndarray) -> dict[str, Any]:
+    """Shares of the labelled pixels: each class's area, each (annotated, predicted) dispute, and borders."""
+    counts = pixel_counts(labels)[:IGNORE]
+    pixels = max(counts.sum(), 1)
+    disputes = np.bincount(labels[wide].astype(int) * 256 + best[wide], suspicion[wide]) / pixels
+    return dict(
+        areas=[[int(label), counts[label] / pixels] for label in np.flatnonzero(counts)],
+        disputes=[[*divmod(int(pair), 256), disputes[pair]] for pair in np.flatnonzero(disputes)],
+        border=float(suspicion[~wide].sum() / pixels),
+    )
+
+
+class Judge:
+    """Scores each photo's tally in the light of all of them.
+
+    A model that can't recognise a food contradicts its label everywhere, which says nothing about the
+    annotator. So a claim that a food is another one counts by how often the model accepts that food in
+    the other photos.
+    """
+
+    def __init__(self, tallies: Sequence[Mapping[str, Any]], classes: Sequence[str]) -> None:
+        self._classes = classes
+        self._photos: Counter[int] = Counter()
+        self._accepted: dict[int, float] = defaultdict(float)
+        for tally in tallies:
+            for food, share in _accepted_shares(tally).items():
+                self._photos[food] += 1
+                self._accepted[food] += share
+
+    def __call__(self, tally: Mapping[str, Any]) -> dict[str, Any]:
+        """The photo's `score`, its likeliest `fault` in words, that fault's `kind`, and the `foods` involved."""
+        areas, accepted = dict(tally["areas"]), _accepted_shares(tally)
+        faults: dict[tuple[str, str], float] = defaultdict(float)
+        foods = {self._classes[label] for label in areas if label}
+        for annotated, predicted, share in tally["disputes"]:
+            if annotated and predicted:
+                # Half a photo's worth of doubt, so a food seen nowhere else is barely disputed.
+                share *= (self._accepted[annotated] - accepted[annotated] + 0.1) / (self._photos[annotated] - 0.5)
+            faults[self._describe(annotated, predicted, share, areas)] += share
+            foods |= {self._classes[predicted]} if predicted and share >= _SMALLEST_FAULT else set()
+        (kind, fault), largest = max(faults.items(), key=lambda item: item[1], default=(("", ""), 0))
+        if largest < _SMALLEST_FAULT:
+            kind = fault = ""
+        score = sum(faults.values()) + _BORDER_WEIGHT * tally["border"]
+        return dict(score=score, fault=fault, kind=kind, foods=sorted(foods))
+
+    def _describe(self, annotated: int, predicted: int, share: float, areas: Mapping[int, float]) -> tuple[str, str]:
+        food = annotated or predicted
+        if share < _OUTLINE_SHARE * areas.get(food, 0) and (not annotated or not predicted or predicted in areas):
+            return OUTLINE, f"{OUTLINE}: {self._classes[food]}"
+        if annotated and predicted:
+            return WRONG_CLASS, f"{WRONG_CLASS}: {self._classes[annotated]} for {self._classes[predicted]}"
+        kind = SPURIOUS if annotated else MISSED
+        return kind, f"{kind}: {self._classes[food]}"
+
+
+def _accepted_shares(tally: Mapping[str, Any]) -> dict[int, float]:
+    """For each annotated food, the share of it that the model doesn't take for another food."""
+    areas = dict(tally["areas"])
+    accepted = {food: 1.0 for food in areas if food}
+    for annotated, predicted, share in tally["disputes"]:
+        if annotated and predicted:
+            accepted[annotated] -= share / areas[annotated]
+    return accepted

@@ -1,0 +1,113 @@
+"""Cheap models that each miss one fold of the photos: a small head on frozen ImageNet features.
+
+The backbone runs once for each photo, and all heads train on a bounded sample of its feature cells.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmengine.config import ConfigDict
+from mmengine.model import revert_sync_batchnorm
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
+from mmseg.registry import MODELS
+from torch import Tensor, nn
+from tqdm import tqdm, trange
+
+import mmfood.seg  # noqa: F401  (registers the segmentor and the backbones)
+from mmfood.data.classes import IGNORE
+from mmfood.data.photos import resize_map
+from mmfood.runtime.devices import has_bfloat16, with_fast_layout
+from mmfood.uncertainty.passes import dropout_layers
+
+_POOL_ELEMENTS = 2**29
+_STEPS, _BATCH, _HIDDEN = 1500, 1024, 256
+
+
+@MODELS.register_module()
+class HypercolumnNeck(nn.Module):
+    """Stacks all stages' features at the second stage's resolution."""
+
+    def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        size = maps[min(1, len(maps) - 1)].shape[2:]
+        resized = [F.interpolate(m, size, mode="area" if m.shape[2] > size[0] else "bilinear") for m in maps]
+        return [torch.cat(resized, 1)]
+
+
+@MODELS.register_module()
+class ProbeHead(BaseDecodeHead):
+    """Classifies each feature cell on its own, through one hidden layer with dropout."""
+
+    def __init__(self, in_channels: int, num_classes: int) -> None:
+        super().__init__(in_channels, _HIDDEN, num_classes=num_classes, dropout_ratio=0)
+        self.hidden = nn.Sequential(
+            nn.BatchNorm2d(in_channels, affine=False), nn.Conv2d(in_channels, _HIDDEN, 1), nn.ReLU()
+        )
+        self.dropout = nn.Dropout(0.3)
+
+    def forward(self, inputs: Sequence[Tensor]) -> Tensor:
+        return self.cls_seg(self.hidden(inputs[-1]))
+
+
+def assign_folds(photos: int, folds: int, seed: int) -> np.ndarray:
+    """Each photo's fold. The folds differ in size by at most one."""
+    return np.random.default_rng(seed).permutation(photos) % folds
+
+
+def frozen_trunk(model: Mapping[str, Any], classes: int, device: torch.device) -> Any:
+    """A segmentor on the config's ImageNet backbone, without dropout, that awaits a `ProbeHead`."""
+    trunk = MODELS.build(
+        ConfigDict(
+            {key: model[key] for key in ("data_preprocessor", "backbone", "pretrained") if key in model},
+            type="FoodSegmentor",
+            neck=dict(type="HypercolumnNeck"),
+            decode_head=dict(type="ProbeHead", in_channels=1, num_classes=classes),
+        )
+    )
+    trunk.backbone.init_weights()
+    for layer in dropout_layers(trunk.backbone).values():
+        layer.p = 0.0  # type: ignore[assignment]
+    return with_fast_layout(revert_sync_batchnorm(trunk)).to(device).eval()
+
+
+@torch.no_grad()
+def pool_cells(trunk: Any, photos: int, load: Callable[[int], tuple[Any, np.ndarray]]) -> tuple[Tensor, Tensor, Tensor]:
+    """Features [cells, channels], labels and photo numbers [cells], the same share from each photo."""
+    parts = []
+    for index in trange(photos, desc="Extracting features", unit="photo"):
+        packed, labels = load(index)
+        inputs = trunk.data_preprocessor(dict(inputs=[packed["inputs"]], data_samples=[packed["data_samples"]]))
+        (features,) = trunk.extract_feat(inputs["inputs"])
+        cell_labels = torch.from_numpy(resize_map(labels, features.shape[:1:-1])).flatten()
+        labelled = (cell_labels != IGNORE).nonzero()[:, 0]
+        chosen = labelled[torch.randperm(len(labelled))[: max(1, _POOL_ELEMENTS // photos // features.shape[1])]]
+        cells = features[0].flatten(1).T[chosen.to(features.device)].bfloat16().cpu()
+        parts.append((cells, cell_labels[chosen].long(), torch.full_like(chosen, index)))
+    cells, cell_labels, owners = map(torch.cat, zip(*parts, strict=True))
+    return cells, cell_labels, owners
+
+
+def train_probe(cells: Tensor, labels: Tensor, allowed: Tensor, classes: int, device: torch.device) -> ProbeHead:
+    """A head trained on the cells that `allowed` indexes."""
+    head = ProbeHead(cells.shape[1], classes).to(device, memory_format=torch.channels_last)
+    steps = min(_STEPS, max(100, 20 * len(allowed) // _BATCH))
+    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=steps)
+    # Rare foods are drawn more often, or they would never be learned.
+    chances = labels[allowed].bincount()[labels[allowed]].double() ** -0.25
+    draws = np.random.default_rng(int(torch.randint(2**31, ()))).choice(
+        len(allowed), (steps, _BATCH), p=(chances / chances.sum()).numpy()
+    )
+    fast = has_bfloat16(device)
+    for batch in tqdm(allowed[torch.from_numpy(draws)], "Training a fold's head", unit="step", leave=False):
+        # The batch poses as one tall picture.
+        features = cells[batch].to(device, torch.bfloat16 if fast else torch.float32)[None, :, None].permute(0, 3, 1, 2)
+        with torch.autocast(device.type, torch.bfloat16, enabled=fast):
+            loss = F.cross_entropy(head([features])[0, :, :, 0].T, labels[batch].to(device))
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+    return head.eval()

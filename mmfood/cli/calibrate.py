@@ -1,0 +1,44 @@
+"""Fit an abstention threshold with a guarantee, on held-out labelled photos."""
+
+import argparse
+
+from mmfood.cli import common
+
+
+def share(text: str) -> float:
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint file, or a work directory")
+    parser.add_argument(
+        "--data-root", metavar="D", required=True, help="data whose val split the model never trained on"
+    )
+    parser.add_argument(
+        "--risk",
+        metavar="ALPHA",
+        type=share,
+        required=True,
+        help="the share that may be answered wrongly, as in 0.05",
+    )
+    parser.add_argument("--out", metavar="FILE", required=True, help="the calibrated copy of the checkpoint")
+    parser.add_argument(
+        "--region",
+        choices=("all", "food"),
+        default="all",
+        help="the pixels that the risk counts (default: all)",
+    )
+    parser.add_argument("--coverage", type=share, default=0.9, help="of the intervals for areas (default: 0.9)")
+    parser.add_argument("--split", choices=("val", "test"), help="(default: val, or test without one)")
+    common.add_ann_format(parser)
+    common.add_sampling(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmfood.apis import calibrate
+
+    options = {name: getattr(args, name) for name in ("region", "coverage", "ann_format", "split")}
+    fitted = calibrate(args.checkpoint, args.data_root, args.risk, args.out, **options, **common.sampling_options(args))
+    print(f"At a risk of {fitted.risk:.1%}, the model answers {fitted.answered:.1%} of the held-out data.")
+    print(f"Confidence threshold {fitted.threshold:.4f}, temperature {fitted.temperature:.2f}.")
+    print(f"Calibrated: {args.out}")

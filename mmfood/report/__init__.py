@@ -1,0 +1,1 @@
+"""Panels, plots, pages and the folder that holds them."""

@@ -1,0 +1,132 @@
+"""A row of pictures about one photo, with colour scales and a legend. Drawn with Pillow, for speed."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
+
+from mmfood.data.classes import IGNORE
+from mmfood.data.masks import pixel_counts
+from mmfood.data.photos import Size, resize, resize_map
+
+MAX_ENTROPY = 2.0
+MAX_INFORMATION = 0.25
+_TILE_SIDE, _GAP, _LINE = 320, 6, 22
+_LEGEND_FOODS = 16
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")), 13)
+
+
+@cache
+def _heat_colours() -> np.ndarray:
+    return matplotlib.colormaps["inferno"](np.arange(256), bytes=True)[:, :3]
+
+
+def unpack_photo(inputs: Tensor) -> Image.Image:
+    """The picture in a packed BGR input [3, H, W]."""
+    return Image.fromarray(inputs.flip(0).permute(1, 2, 0).byte().cpu().numpy())
+
+
+def tile_size(size: Size) -> Size:
+    scale = _TILE_SIDE / max(size)
+    return max(16, round(size[0] * scale)), max(16, round(size[1] * scale))
+
+
+class Panel:
+    """Starts with the photo, in the proportions of `size`. Each method adds a tile to its right."""
+
+    def __init__(
+        self,
+        photo: Image.Image,
+        size: Size,
+        classes: Sequence[str] = (),
+        palette: Sequence[Sequence[int]] = (),
+    ) -> None:
+        self._size, self._classes = tile_size(size), classes
+        self._photo = np.asarray(resize(photo, self._size, "bilinear"))
+        self._colours = np.full((max(256, len(palette)), 3), 255, np.uint8)
+        self._colours[: len(palette)] = np.reshape(palette, (-1, 3))
+        self._pixels = np.zeros(256, int)
+        self._tiles: list[tuple[str, np.ndarray, float | None]] = [("photo", self._photo, None)]
+
+    def add_mask(self, title: str, mask: np.ndarray, unsure: np.ndarray | None = None) -> "Panel":
+        """Class ids [H, W] over the photo. Pixels where `unsure` is true are hatched."""
+        mask = resize_map(mask.astype(np.uint8, copy=False), self._size)
+        self._pixels += pixel_counts(mask)
+        tile = (0.3 * self._photo + 0.7 * self._colours[mask]).astype(np.uint8)
+        if unsure is not None:
+            stripes = np.indices(mask.shape).sum(0) % 6 < 3
+            marked = resize_map(unsure.view(np.uint8), self._size) > 0
+            tile[marked] = np.where(stripes[marked, None], 255, 90)
+        self._tiles.append((title, tile, None))
+        return self
+
+    def add_heat(self, title: str, values: np.ndarray, top: float) -> "Panel":
+        """A map [H, W] on a scale from 0 to `top`."""
+        levels = (resize_map(values.astype(np.float32), self._size, "bilinear") / top).clip(0, 1)
+        self._tiles.append((title, _heat_colours()[(levels * 255).astype(np.uint8)], top))
+        return self
+
+    def add_uncertainty(self, entropy: np.ndarray, information: np.ndarray) -> "Panel":
+        """Both maps, on scales that are the same for every photo."""
+        self.add_heat("entropy (nats)", entropy, min(MAX_ENTROPY, math.log(max(2, len(self._classes)))))
+        return self.add_heat("mutual information (nats)", information, MAX_INFORMATION)
+
+    def render(self, caption: str = "") -> Image.Image:
+        tile_width, tile_height = self._size
+        step = max(tile_width, 200) + _GAP
+        width = len(self._tiles) * step + _GAP
+        legend = self._lay_out_legend(width)
+        legend_top = tile_height + _LINE * (2 if any(top for *_, top in self._tiles) else 1) + _GAP
+        lines = legend[-1][2] + 1 if legend else 0
+        canvas = Image.new("RGB", (width, legend_top + lines * _LINE), "white")
+        pen = ImageDraw.Draw(canvas)
+        pen.font = _font()
+        for index, (title, tile, top) in enumerate(self._tiles):
+            left, below = _GAP + index * step, _LINE + tile_height + 4
+            pen.text((left, 3), _one_line(caption) if caption and not index else title, "black")
+            canvas.paste(Image.fromarray(tile), (left, _LINE))
+            if top:
+                bar = Image.fromarray(_heat_colours()[None]).resize((step - 70, 10))
+                canvas.paste(bar, (left + 14, below + 3))
+                pen.text((left, below), "0", "black")
+                pen.text((left + step - 50, below), f"{top:.2f}", "black")
+        for class_id, left, line, name in legend:
+            y = legend_top + line * _LINE
+            pen.rectangle((left, y + 1, left + 13, y + 14), tuple(self._colours[class_id]), "grey")
+            pen.text((left + 18, y), name, "black")
+        return canvas
+
+    def _lay_out_legend(self, width: int) -> list[tuple[int, int, int, str]]:
+        """The largest foods: each one's id, left edge, line and name."""
+        entries, left, line = [], _GAP, 0
+        largest = [int(i) for i in np.argsort(-self._pixels, kind="stable") if i and self._pixels[i]]
+        for class_id in largest[:_LEGEND_FOODS]:
+            name = "ignored" if class_id == IGNORE else _one_line(self._classes[class_id])
+            length = round(_font().getlength(name)) + 34
+            if left + length > width and left > _GAP:
+                left, line = _GAP, line + 1
+            entries.append((class_id, left, line, name))
+            left += length
+        return entries
+
+
+def _one_line(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= 40 else f"{text[:39]}…"
+
+
+def contact_sheet(panels: Sequence[Image.Image], columns: int) -> Image.Image:
+    width, height = max(panel.width for panel in panels), max(panel.height for panel in panels)
+    sheet = Image.new("RGB", (columns * width, math.ceil(len(panels) / columns) * height), "white")
+    for index, panel in enumerate(panels):
+        sheet.paste(panel, (index % columns * width, index // columns * height))
+    return sheet

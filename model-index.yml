@@ -1,0 +1,3 @@
+Import:
+  - configs/metafile_segmentation.yml
+  - configs/metafile_classification.yml

@@ -1,0 +1,88 @@
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import DEMO, failure, mmfood, pixels, read_csv, read_json, save
+
+from mmfood.apis import load_config
+from mmfood.audit import audit, folds
+
+DAMAGED = {"plate_003", "plate_010"}
+
+
+@pytest.fixture
+def noisy(plates):
+    root = Path(shutil.copytree(plates, "noisy"))
+    for name in DAMAGED:
+        save(root / f"train/masks/{name}.png", 0 * pixels(root / f"train/masks/{name}.png"))
+    return root
+
+
+@pytest.fixture
+def run(segmenter, noisy):
+    """Audits, and gives the names of the photos that it had to sample."""
+    (config,) = segmenter.parent.glob("*/config.py")
+
+    def run(out="out", stop_at=None, checkpoint=segmenter, **options):
+        sampled = []
+
+        def observe(name, *_):
+            if name == stop_at:
+                raise KeyboardInterrupt
+            sampled.append(name)
+
+        cfg = load_config(config, {"train_dataloader.dataset.indices": 12}, data_root=noisy)
+        audit(cfg, out, checkpoint, observe=observe, **dict(samples=2) | options)
+        return sampled
+
+    return run
+
+
+def test_emptied_masks_rank_first(run, noisy, plates):
+    before = {path: path.read_bytes() for path in noisy.rglob("*.png")}
+    run(clean_root=plates)
+    worst = read_csv("out/ranking.csv")[:2]
+    assert {row["image"] for row in worst} == DAMAGED and worst[0]["EM2"] == ""
+    assert all(row["fault"].startswith("food left as background") for row in worst)
+    assert float(worst[0]["score"]) == pytest.approx(float(worst[0]["true_error"]), rel=0.3)
+    assert read_json("out/audit.json")["comparison"][0]["overlap"]["score"] == 1
+    assert (pixels("out/suggested/plate_003.png") == pixels(plates / "train/masks/plate_003.png")).mean() > 0.85
+    assert {path: path.read_bytes() for path in noisy.rglob("*.png")} == before
+
+
+def test_resuming_redoes_only_what_changed(run, noisy, segmenter):
+    run("whole")
+    with pytest.raises(KeyboardInterrupt):
+        run(stop_at="plate_007")
+    assert len(run()) == 5 and read_csv("out/ranking.csv") == read_csv("whole/ranking.csv")
+    assert run(lambda_=0.3) == [] and read_csv("out/ranking.csv") != read_csv("whole/ranking.csv")
+    save(noisy / "train/masks/plate_001.png", pixels(noisy / "train/masks/plate_002.png"))
+    assert run() == ["plate_001"]
+    assert len(run(samples=3)) == len(run(samples=3, checkpoint=segmenter.with_name("epoch_24.pth"))) == 12
+
+
+def test_no_fold_model_sees_the_photos_that_it_scores(noisy, monkeypatch):
+    owners, seen, pool, train = [], [], folds.pool_cells, folds.train_probe
+    monkeypatch.setattr(folds, "pool_cells", lambda *args: owners.append(pool(*args)) or owners[0])
+    monkeypatch.setattr(
+        folds, "train_probe", lambda *args: seen.append(set(owners[0][2][args[2]].tolist())) or train(*args)
+    )
+    arguments = "audit", DEMO / "segmenter.py", "--data-root", noisy, "--folds", 3, "--out", "out", "--mc-samples"
+    mmfood(*arguments, 2)
+    mmfood(*arguments, 3)  # Other sampling reuses the heads.
+    fold_of = folds.assign_folds(48, 3, 0)
+    assert seen == [{photo for photo in range(48) if fold_of[photo] != fold} for fold in range(3)]
+    # This backbone has no ImageNet weights, so its features are poor.
+    assert {row["image"] for row in read_csv("out/ranking.csv")[:5]} >= DAMAGED
+
+
+def test_training_leaves_marked_photos_out(noisy, capsys):
+    save("review.csv", "image,mark\nplate_003,drop\nplate_010,fix\nplate_001,keep\n")
+    options = "--cfg-options", "input_size=(32,32)", "train_dataloader.batch_size=2"
+    mmfood("train", DEMO / "segmenter.py", "--data-root", noisy, "--exclude", "review.csv", "--epochs", 1, *options)
+    assert torch.load("work_dirs/segmenter/epoch_1.pth", weights_only=True)["meta"]["iter"] == 23
+
+
+def test_an_audit_needs_a_model(noisy, capsys):
+    assert "--folds" in failure(capsys, "audit", DEMO / "segmenter.py", "--data-root", noisy, "--out", "out")

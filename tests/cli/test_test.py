@@ -1,0 +1,143 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import DEMO, block, failure, mmfood, noise, pixels, read_json, save
+from PIL import Image
+
+
+def mean_iou(pairs, classes=6):
+    predicted, labels = (np.concatenate([part.ravel() for part in parts]) for parts in zip(*pairs, strict=True))
+    predicted, labels = predicted[labels != 255], labels[labels != 255]
+    unions = {c: ((predicted == c) | (labels == c)).sum() for c in range(classes)}
+    return 100 * np.mean([((predicted == c) & (labels == c)).sum() / union for c, union in unions.items() if union])
+
+
+def test_miou_follows_from_the_saved_masks(segmenter, plates):
+    root = Path(shutil.copytree(plates, "data"))
+    partly_ignored = pixels(root / "test/masks/plate_000.png")
+    partly_ignored[:30] = 255
+    save(root / "test/masks/plate_000.png", partly_ignored)
+    mmfood("test", segmenter, "--mc-samples", 10, "--out", "out", "--show-dir", "shown", "--data-root", root)
+    metrics, names = read_json("out/metrics.json"), [path.stem for path in root.glob("test/img/*")]
+    pairs = [(pixels(f"out/masks/{name}.png"), pixels(root / f"test/masks/{name}.png")) for name in names]
+    assert metrics["mIoU"] == pytest.approx(mean_iou(pairs)) and metrics["mIoU"] > 60
+    assert metrics["mIoU_resized"] == pytest.approx(metrics["mIoU"], abs=4)
+    assert metrics["AUROC"] > 0.8 and metrics["ECE_food_dropout_off"] > 0 and len(metrics["per_class"]) == 6
+    maps = np.load("out/uncertainty/plate_001.npz")
+    assert {name: maps[name].shape for name in maps} == dict.fromkeys(
+        ("entropy", "mutual_information", "confidence"), (48, 64)
+    )
+    assert (maps["mutual_information"] <= maps["entropy"] + 1e-5).all() and maps["mutual_information"].max() > 0.01
+    assert Image.open("out/masks/plate_001.png").mode == "P" and len(list(Path("shown").glob("*.png"))) == 5
+
+
+def test_the_batch_size_changes_nothing_and_the_seed_does(segmenter):
+    runs = dict(one=[], three=["--cfg-options", "test_dataloader.batch_size=3"], seeded=["--seed", 1])
+    for name, arguments in runs.items():
+        mmfood("test", segmenter, "--mc-samples", 3, "--out", name, *arguments)
+    one, three, seeded = (np.load(f"{name}/uncertainty/plate_004.npz")["entropy"] for name in runs)
+    assert np.array_equal(one, three) and not np.array_equal(one, seeded)
+
+
+def test_a_label_outside_the_classes_stops_the_test(segmenter, plates, capsys):
+    root = shutil.copytree(plates, "data")
+    save("data/test/masks/plate_002.png", block(9, 80, 80))
+    assert "plate_002.png: label 9 is outside" in failure(
+        capsys, "test", segmenter, "--data-root", root, "--out", "out"
+    )
+
+
+def test_annotations_are_never_written_over(segmenter, plates, capsys):
+    assert "mmfood didn't write" in failure(capsys, "test", segmenter, "--out", plates / "test")
+
+
+STOCK = """
+_base_ = 'mmseg::_base_/default_runtime.py'
+model = dict(
+    type='EncoderDecoder',
+    data_preprocessor=dict(type='SegDataPreProcessor', size=(32, 32), bgr_to_rgb=True, mean=[120] * 3, std=[60] * 3),
+    backbone=dict(type='ResNet', depth=18, stem_channels=8, base_channels=8),
+    decode_head=dict(type='FCNHead', in_channels=64, channels=8, num_classes=6),
+    test_cfg=dict(mode='whole', crop_size=(48, 48), stride=(32, 32)),
+)
+data = dict(type='BaseSegDataset', metainfo=dict(classes=list('abcdef'), palette=[[9, 9, 9]] * 6),
+            data_prefix=dict(img_path='img', seg_map_path='masks'),
+            pipeline=[dict(type='LoadImageFromFile'), dict(type='LoadAnnotations'), dict(type='PackSegInputs')])
+train_dataloader = dict(batch_size=2, dataset=data, sampler=dict(type='InfiniteSampler'))
+test_dataloader = dict(batch_size=2, dataset=data, sampler=dict(type='DefaultSampler', shuffle=False))
+train_cfg = dict(type='IterBasedTrainLoop', max_iters=2)
+default_hooks = dict(checkpoint=dict(type='CheckpointHook', by_epoch=False))
+optim_wrapper = dict(optimizer=dict(type='SGD', lr=0.01))
+test_cfg = dict(type='TestLoop')
+test_evaluator = dict(type='IoUMetric')
+"""
+
+
+@pytest.mark.parametrize("mode", ["whole", "slide"])
+def test_the_hook_on_a_stock_config_agrees_with_mmsegs_metric(plates, mode):
+    from mmengine.runner import Runner
+
+    from mmfood.apis import load_config
+    from mmfood.apis.plugins import plugin_scope
+
+    options = save("stock.py", STOCK), "--data-root", plates / "test", "--cfg-options", f"model.test_cfg.mode={mode}"
+    mmfood("train", *options)
+    mmfood("test", *options, "--mc-samples", 4, "--out", "ours")
+    cfg = load_config("stock.py", {"model.test_cfg.mode": mode}, data_root=plates / "test")
+    cfg.update(
+        custom_hooks=[dict(type="MCDropoutHook", samples=4, out_dir="hook")], load_from="work_dirs/stock/iter_2.pth"
+    )
+    with plugin_scope("mmseg"):
+        stock_metrics = Runner.from_cfg(cfg).test()
+    assert read_json("ours/metrics.json")["mIoU"] == pytest.approx(stock_metrics["mIoU"], abs=0.011)
+    assert np.load("hook/uncertainty/plate_000.npz")["mutual_information"].max() > 0
+    mmfood("predict", "work_dirs/stock", plates / "test/img", "--out", "predicted", "--mc-samples", 4)
+    assert pixels("predicted/masks/plate_000.png").shape == (80, 80)
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("train_dataloader.batch_size=1", "BatchNorm on pooled features needs 2"),
+        ("train_dataloader.dataset.reduce_zero_label=True", "class 0 is the background"),
+        ("train_dataloader.dataset.pipeline.1.reduce_zero_label=True", "class 0 is the background"),
+    ],
+)
+def test_settings_that_cannot_work(plates, capsys, option, cause):
+    assert cause in failure(capsys, "train", DEMO / "segmenter.py", "--data-root", plates, "--cfg-options", option)
+
+
+def test_bad_validation_data_fails_before_training_and_check_data_lists_it_all(plates, capsys):
+    root = Path(shutil.copytree(plates, "data"))
+    photo = root / "val/img/plate_001.jpg"
+    photo.write_bytes(photo.read_bytes()[:900])
+    (root / "val/masks/plate_002.png").unlink()
+    (root / "train/img/plate_003.jpg").unlink()
+    save(root / "train/masks/plate_004.png", noise(80, 80))
+    save(root / "test/masks/plate_000.png", block(1))
+    causes = [
+        "001.jpg: the file is truncated",
+        "002.jpg: its annotation is missing",
+        "003.png: its photo",
+        "004.png: this is a colour",
+    ]
+    message = failure(capsys, "train", DEMO / "segmenter.py", "--data-root", root)
+    assert all(cause in message for cause in causes) and not Path("work_dirs").exists()
+    mmfood("check_data", DEMO / "segmenter.py", "--data-root", root, "--out", "out", status=1)
+    lines = capsys.readouterr().err.splitlines()
+    assert [sum(cause in line for line in lines) for cause in [*causes, "000.png: the annotation is 32x24"]] == [1] * 5
+    assert {path.stem for path in Path("out/plots").iterdir()} == {"class_balance", "foods_per_photo", "overlays"}
+
+
+def test_check_data_on_dishes(dishes):
+    mmfood("check_data", DEMO / "classifier.py", "--data-root", dishes, "--out", "out")
+    assert "No problems" in Path("out/report.html").read_text()
+
+
+def test_help_does_not_import_torch():
+    script = "import sys, mmfood.cli\ntry: mmfood.cli.run(['train', '--help'])\nfinally: print('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("False\n")

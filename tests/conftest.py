@@ -1,0 +1,86 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import DEMO, mmfood
+from hypothesis import settings
+
+from mmfood.demo import plates as synthetic
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MMFOOD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder_and_seed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def plates(tmp_path_factory):
+    root = tmp_path_factory.mktemp("plates")
+    synthetic.write_plates(root, dict(train=48, val=21, test=5), side=80)
+    return root
+
+
+@pytest.fixture(scope="session")
+def dishes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("dishes")
+    synthetic.write_dishes(root, dict(train=48, val=4, test=3))
+    return root
+
+
+@pytest.fixture(scope="session")
+def segmenter(plates, tmp_path_factory):
+    """A checkpoint that has learned the plates, at 64x48."""
+    run = tmp_path_factory.mktemp("segmenter")
+    options = "input_size=(64,48)", "train_cfg.val_interval=99"
+    mmfood(
+        "train",
+        DEMO / "segmenter.py",
+        "--data-root",
+        plates,
+        "--work-dir",
+        run,
+        "--epochs",
+        25,
+        "--cfg-options",
+        *options,
+    )
+    return run / "epoch_25.pth"
+
+
+@pytest.fixture(scope="session")
+def classifier(dishes, tmp_path_factory):
+    """Both stages' checkpoints are kept. The first stage ends with epoch 9."""
+    run = tmp_path_factory.mktemp("classifier")
+    keep = "default_hooks.checkpoint.max_keep_ckpts=-1"
+    mmfood(
+        "train",
+        DEMO / "classifier.py",
+        "--data-root",
+        dishes,
+        "--work-dir",
+        run,
+        "--epochs",
+        15,
+        "--cfg-options",
+        keep,
+    )
+    return run / "epoch_15.pth"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (root := os.environ.get("MMFOOD_TEST_DATA")) or not Path(root).is_dir():
+        pytest.skip("MMFOOD_TEST_DATA names no folder of real annotation files")
+    return Path(root)

@@ -1,0 +1,6 @@
+"""The same as `mmfood test`."""
+
+from mmfood.cli import main
+
+if __name__ == "__main__":
+    main("test")
