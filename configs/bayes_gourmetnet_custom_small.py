@@ -1,8 +1,18 @@
 _base_ = "bayes_gourmetnet_custom.py"
 
 model = dict(
-    backbone=dict(type="BayesResNet", depth=18, multi_grid=None, init_cfg=dict(checkpoint="timm/resnet18.a1_in1k")),
+    backbone=dict(
+        _delete_=True,
+        type="BayesResNet",
+        depth=18,
+        dropout=0.1,
+        strides=(1, 2, 2, 1),
+        dilations=(1, 1, 1, 2),
+        norm_cfg=dict(type="SyncBN"),
+        init_cfg=dict(type="Pretrained", checkpoint="timm/resnet18.tv_in1k"),
+    ),
     decode_head=dict(in_channels=(64, 512), channels=64),
 )
 input_size = (256, 192)
 train_dataloader = dict(num_workers=0)
+optim_wrapper = dict(optimizer=dict(lr=4e-4), paramwise_cfg=dict(custom_keys=dict(decode_head=dict(lr_mult=10))))

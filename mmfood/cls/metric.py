@@ -65,10 +65,11 @@ class HierarchicalMetric(BaseMetric):
         rows = [row for row, _ in results]
         right = {name: np.array([outcomes[name] for _, outcomes in results]) for name in results[0][1]}
         per_cuisine = []
-        for name in self.dataset_meta["cuisines"]:
+        for index, name in enumerate(self.dataset_meta["cuisines"]):
             own = np.array([row["true_cuisine"] == name for row in rows])
             scores = {key: percent(values[own]) for key, values in right.items()}
-            per_cuisine.append(dict(name=name, photos=int(own.sum()), **scores))
+            dishes = self.dataset_meta["cuisine_of_dish"].count(index)
+            per_cuisine.append(dict(name=name, dishes=dishes, photos=int(own.sum()), **scores))
         compared = [name for name in ("accuracy_oracle", "accuracy_cascade", "accuracy_routed") if name in right]
         if compared:
             right["accuracy_on_routed"] = right["accuracy_routed"][right["routed_share"]]

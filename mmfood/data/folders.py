@@ -73,7 +73,7 @@ def split_folder(root: Path, split: str) -> Path | None:
 
 
 def require_split(root: Path, split: str) -> Path:
-    return split_folder(root, split) or require(root, split)
+    return split_folder(root, split) or require(root, *(("test", "val") if split == "test" else (split,)))
 
 
 def list_files(

@@ -4,6 +4,7 @@ import importlib.util
 import os
 import sys
 import types
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,9 @@ def install() -> None:
     if mmengine.device.utils.DEVICE == "mps" and os.environ.get("MMFOOD_DEVICE") != "mps":
         mmengine.device.utils.DEVICE = "cpu"
     _load_checkpoints_safely()
+    # Upstream warns of its own code here, and no user can act on it.
+    for start in ("Fail to import ``MultiScaleDeformable", "``build_loss`` would be", "When align_corners=True"):
+        warnings.filterwarnings("ignore", start)
 
 
 class _MissingOps(types.ModuleType):

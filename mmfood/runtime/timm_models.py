@@ -18,6 +18,7 @@ class TimmBackbone(PretrainedBackbone):
         super().__init__(init_cfg)
         if ":" in model_name or not timm.is_model(model_name):
             raise InputError(f"model_name={model_name!r} is not in timm.{suggest(model_name, timm.list_models())}")
+        self.model_name = model_name
         self._create = partial(timm.create_model, model_name, **options)
         self.network: Any = self._create()
 

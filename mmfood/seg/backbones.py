@@ -20,13 +20,17 @@ def _dropout(rate: float) -> nn.Dropout:
     return nn.Dropout(rate)
 
 
+def _init_cfg(pretrained: str | None, init_cfg: Any) -> Any:
+    """MMSeg hands `model.pretrained` down, and it should win over an inherited `init_cfg`."""
+    return dict(type="Pretrained", checkpoint=pretrained) if pretrained else init_cfg
+
+
 @MODELS.register_module()
 class BayesResNet(PretrainedBackbone, ResNet):
     """MMSeg's ResNet with element-wise dropout after each stage. Its state dict is the plain ResNet's."""
 
     def __init__(self, depth: int, dropout: float = 0.1, pretrained: str | None = None, **kwargs: Any) -> None:
-        if pretrained:  # MMSeg hands `model.pretrained` down, and it should win over an inherited init_cfg.
-            kwargs["init_cfg"] = dict(type="Pretrained", checkpoint=pretrained)
+        kwargs["init_cfg"] = _init_cfg(pretrained, kwargs.get("init_cfg"))
         ResNet.__init__(self, depth, **kwargs)
         for name in self.res_layers if dropout else ():
             getattr(self, name).add_module("dropout", _dropout(dropout))
@@ -65,9 +69,12 @@ class BayesTimmBackbone(TimmBackbone):
         output_stride: int | None = None,
         out_indices: Sequence[int] = (-4, -3, -2, -1),
         init_cfg: dict[str, Any] | None = None,
+        pretrained: str | None = None,
     ) -> None:
         stride: dict[str, Any] = dict(output_stride=output_stride) if output_stride else {}
-        super().__init__(model_name, init_cfg, features_only=True, out_indices=out_indices, **stride)
+        super().__init__(
+            model_name, _init_cfg(pretrained, init_cfg), features_only=True, out_indices=out_indices, **stride
+        )
         self.dropouts = nn.ModuleDict()
         modules = dict(self.network.named_modules())
         for site in dropout_sites:

@@ -1,6 +1,7 @@
 """A copy of a segmentor for inference, with BatchNorm, ReLU and residual sums folded into convolutions."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -59,17 +60,20 @@ class FusedBlock(nn.Module):
         return self.last(self.body(features), self.shortcut(features))
 
 
-def inference_copy(model: nn.Module, dtype: torch.dtype, fuse: bool) -> Any:
-    """An eval-mode twin that shares the model's tensors and never writes to them."""
+def inference_copy(model: nn.Module, dtype: torch.dtype, fused_parts: Sequence[str]) -> Any:
+    """An eval-mode twin that shares the model's tensors and never writes to them.
+
+    The children that `fused_parts` names are fused, and compute in `dtype`.
+    """
     shared = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
     twin: Any = copy.deepcopy(model, shared)
     twin.eval()
-    if not fuse:
-        return twin
     with torch.no_grad():
-        twin = _fuse(twin, dtype)
+        for name in fused_parts:
+            setattr(twin, name, _fuse(getattr(twin, name), dtype))
+    if "decode_head" in fused_parts:
         # Logits rounded to 8 bits would show up as mutual information.
-        twin.decode_head.conv_seg = FusedConv(model.get_submodule("decode_head.conv_seg"), None, False, torch.float32)
+        twin.decode_head.conv_seg = FusedConv(twin.decode_head.conv_seg, None, False, torch.float32)
     return twin
 
 

@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 from mmfood.errors import InputError, abridge
 from mmfood.files import digest
 from mmfood.runtime.devices import has_bfloat16
-from mmfood.seg.backbones import BayesResNet
+from mmfood.seg.backbones import BayesResNet, BayesResNetV1c, BayesTimmBackbone
 from mmfood.seg.fusion import inference_copy
 from mmfood.seg.gourmetnet import GourmetNetHead
 from mmfood.seg.segmentor import undo_padding
@@ -69,13 +69,13 @@ class MCSampler:
         if not isinstance(model, EncoderDecoder):
             raise InputError(f"MC-dropout needs an MMSeg EncoderDecoder, not a {type(model).__name__}.")
         self.device = next(model.parameters()).device
-        known = _is_known(model)
+
         if precision == "auto":
-            precision = "bfloat16" if known and has_bfloat16(self.device) else "float32"
+            precision = "bfloat16" if _bears_bfloat16(model) and has_bfloat16(self.device) else "float32"
         if precision not in _PRECISIONS:
             raise InputError(f"precision={precision!r} is unknown. Choose from auto, {', '.join(_PRECISIONS)}.")
         self.seed, self.stratified, self.chunk_size, self.precision = seed, stratified, chunk_size, precision
-        self._model = inference_copy(model, _PRECISIONS[precision], fuse=known)
+        self._model = inference_copy(model, _PRECISIONS[precision], _known_parts(model))
         available = {name: layer for name, layer in dropout_layers(self._model).items() if "auxiliary" not in name}
         patterns = [layers] if isinstance(layers, str) else layers
         self._layers = {name: layer for name, layer in available.items() if any(fnmatchcase(name, p) for p in patterns)}
@@ -169,10 +169,17 @@ class _PooledFeatures:
         self.total, self.count = self.total + pooled.sum(0), self.count + len(pooled)
 
 
-def _is_known(model: EncoderDecoder) -> bool:
-    """Whether the model is one of the paper's, whose layers are safe to fuse and to run in bfloat16."""
-    heads = (GourmetNetHead, DepthwiseSeparableASPPHead)
-    return isinstance(model.backbone, BayesResNet) and type(model.decode_head) in heads and not model.with_neck
+def _known_parts(model: EncoderDecoder) -> list[str]:
+    """The parts that are the paper's, and so safe to fuse. Others may reach into their layers."""
+    kinds = dict(backbone=(BayesResNet, BayesResNetV1c), decode_head=(GourmetNetHead, DepthwiseSeparableASPPHead))
+    return [name for name, known in kinds.items() if type(getattr(model, name)) in known]
+
+
+def _bears_bfloat16(model: EncoderDecoder) -> bool:
+    """Whether such a model's error in bfloat16 was measured, and lies below the noise of 100 samples."""
+    known = _known_parts(model)
+    convnext = isinstance(model.backbone, BayesTimmBackbone) and model.backbone.model_name.startswith("convnext_")
+    return "decode_head" in known and ("backbone" in known or convnext) and not model.with_neck
 
 
 def _only_enlarges_logits(model: nn.Module) -> bool:

@@ -1,6 +1,7 @@
 import pytest
-from helpers import DEMO, REPO, failure, save
+from helpers import DEMO, REPO, failure, mmfood, save
 from mmengine.config import Config
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mmfood import InputError
 from mmfood.apis import load_config
@@ -61,3 +62,11 @@ def test_options_that_may_change_nothing_are_warned_of(monkeypatch):
 def test_a_misspelt_config_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean 'bayes_gourmetnet_uec'"):
         load_config("bayes_gourmet_uec")
+
+
+def test_tensorboard_works_by_config(plates, tmp_path):
+    backends = "visualizer = dict(vis_backends=[dict(type='TensorboardVisBackend')])"
+    config = save("logged.py", f"_base_ = {str(DEMO / 'segmenter.py')!r}\ninput_size = (32, 32)\n{backends}")
+    mmfood("train", config, "--data-root", plates, "--epochs", 1, "--cfg-options", "default_hooks.logger.interval=2")
+    (events,) = tmp_path.rglob("events.*")
+    assert {"loss", "mIoU"} <= set(EventAccumulator(str(events)).Reload().Tags()["scalars"])

@@ -1,5 +1,5 @@
 __data = dict(type="FoodSegDataset", data_root=None, ann_format=None)
-__photo = dict(type="LoadPhoto", size=(320, 320), resample="bilinear")
+__photo = dict(type="LoadPhoto", size=(320, 256), resample="bilinear")
 __train_steps = [
     __photo,
     dict(type="LoadMask"),

@@ -1,0 +1,109 @@
+"""Damages a fifth of a dataset's masks, audits them, and retrains without the flagged photos."""
+
+import argparse
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cleanlab.segmentation.rank import get_label_quality_scores
+
+from mmfood.apis import load_config
+from mmfood.apis.plugins import list_datasets, plugin_scope
+from mmfood.audit import audit
+from mmfood.data.classes import IGNORE, palette
+from mmfood.data.masks import write_mask
+from mmfood.data.photos import read_photo
+from mmfood.files import write_csv, write_text
+from projects import study
+from projects.noisy_labels.damage import DAMAGE
+
+DAMAGED_SHARE = 0.2
+MEASURES = ("score", "EM1", "EM2", "EM3", "mean_entropy", "cleanlab", "random")
+
+
+def write_copy(splits: dict[str, Any], root: Path, kinds: list[str], seed: int) -> list[str]:
+    """Copy the data as PNG masks, a fifth of train damaged by each of `kinds` in turn. Gives their names."""
+    rng, train = np.random.default_rng(seed), splits["train"]
+    chosen = rng.permutation(len(train.samples))[: round(DAMAGED_SHARE * len(train.samples)) if kinds else 0]
+    damage = {train.samples[index].photo: DAMAGE[kinds[turn % len(kinds)]] for turn, index in enumerate(chosen)}
+    write_text(root / "classes.txt", "\n".join(train.classes))
+    for name, split in splits.items():
+        for sample in split.samples:
+            mask = sample.mask(split.classes)
+            if sample.photo in damage and np.setdiff1d(mask, [0, IGNORE]).size:
+                mask = damage[sample.photo](np.array(read_photo(sample.photo)), mask, len(split.classes), rng)
+            write_mask(root / name / "masks" / f"{sample.name}.png", mask, palette(len(split.classes)))
+            copy = root / name / "img" / f"{sample.name}{sample.photo.suffix}"
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(sample.photo, copy)
+    return [train.samples[index].name for index in chosen]
+
+
+def audited(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    """Each measure's overlap with the truly worst tenth, and the ranking."""
+
+    def ask_cleanlab(name: str, posterior: Any, labels: np.ndarray) -> None:
+        counted = labels != IGNORE
+        probs = posterior.probs.cpu().numpy()[counted].T[None, :, None]
+        quality, _ = get_label_quality_scores(labels[counted][None, None], probs, verbose=False)
+        write_text(folder / "cleanlab" / f"{name}.txt", str(float(quality[0])))
+
+    cfg = load_config(args.config, data_root=folder / "data")
+    result = audit(cfg, folder / "audit", folds=args.folds, clean_root=args.out / "clean", observe=ask_cleanlab)
+    rows, tenth = result["ranking"], result["comparison"][-1]
+    names = [row["image"] for row in rows]
+    worst = [row["image"] for row in sorted(rows, key=lambda row: -row["true_error"])][: tenth["photos"]]
+    picked = sorted(names, key=lambda name: float((folder / "cleanlab" / f"{name}.txt").read_text()))
+    return dict(tenth["overlap"], cleanlab=len({*worst} & {*picked[: len(worst)]}) / len(worst), ranking=names)
+
+
+def retrained(args: argparse.Namespace, folder: Path, seed: int, ranking: list[str]) -> list[float]:
+    flagged = ranking[: round(DAMAGED_SHARE * len(ranking))]
+    write_csv(folder / "review.csv", ["image", "mark"], (dict(image=name, mark="drop") for name in flagged))
+    noisy = dict(data_root=folder / "data")
+    runs = dict(
+        clean=dict(data_root=args.out / "clean"), noisy=noisy, audited=dict(noisy, exclude=folder / "review.csv")
+    )
+    common = dict(epochs=args.epochs, input_size=args.input_size, seed=seed)
+    configs = (load_config(args.config, work_dir=folder / name, **common, **data) for name, data in runs.items())
+    return [study.tested(cfg, 0)["mIoU"] for cfg in configs]
+
+
+def main() -> None:
+    parser = study.start("noisy_labels", __doc__)
+    parser.add_argument("--config", default="bayes_gourmetnet_custom_small")
+    parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="of the mixed damage")
+    parser.add_argument("--kind-seeds", type=int, nargs="*", default=[1], help="of each kind of damage alone")
+    parser.add_argument("--retrain-seeds", type=int, nargs="*", default=[1], help="some of --seeds")
+    parser.add_argument("--epochs", type=int, help="of the retraining")
+    parser.add_argument("--input-size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="of the retraining")
+    args = parser.parse_args()
+    with plugin_scope("mmseg"):
+        cfg = load_config(args.config, data_root=args.data_root, ann_format=args.ann_format)
+        splits = {name: dataset.listing for name, dataset in list_datasets(cfg, ("train", "test")).items()}
+    study.once(args.out / "clean.json", lambda: write_copy(splits, args.out / "clean", [], 0))
+
+    def damaged_and_audited(kind: str, seed: int) -> dict[str, Any]:
+        folder, kinds = args.out / f"{kind}_{seed}", list(DAMAGE) if kind == "mixed" else [kind]
+        study.once(folder / "damaged.json", lambda: write_copy(splits, folder / "data", kinds, seed))
+        return study.once(folder / "overlap.json", lambda: audited(args, folder))
+
+    plan = {"mixed": args.seeds} | (dict.fromkeys(DAMAGE, args.kind_seeds) if args.kind_seeds else {})
+    results = {kind: [damaged_and_audited(kind, seed) for seed in seeds] for kind, seeds in plan.items()}
+    scores = [
+        retrained(args, args.out / f"mixed_{seed}", seed, damaged_and_audited("mixed", seed)["ranking"])
+        for seed in args.retrain_seeds
+    ]
+    rows = (
+        [kind, *(study.spread((run[name] for run in runs), 2) for name in MEASURES)] for kind, runs in results.items()
+    )
+    study.print_table(["Damage", *MEASURES], rows)
+    if scores:
+        names = "clean masks", "a fifth damaged", "the same, without the flagged fifth"
+        study.print_table(["Trained on", "mIoU"], zip(names, map(study.spread, zip(*scores, strict=True)), strict=True))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""What the studies share: runs that are done once and resumed if cut short, and Markdown tables."""
+
+import argparse
+import json
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmfood.apis import evaluate, train
+from mmfood.files import write_json
+from mmfood.memory import keep_freed_memory
+
+
+def start(name: str, description: str | None) -> argparse.ArgumentParser:
+    """Set the process up as the commands do, and give a parser with the usual options."""
+    keep_freed_memory()
+    warnings.filterwarnings("ignore", module="mm")
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data-root")
+    parser.add_argument("--ann-format")
+    parser.add_argument("--out", type=Path, default=Path("work_dirs", name), help="a rerun resumes from here")
+    return parser
+
+
+def once(path: Path, compute: Callable[[], Any]) -> Any:
+    if not path.exists():
+        write_json(path, compute())
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def trained(cfg: Any) -> dict[str, Any]:
+    """The `checkpoint` of a config, and the `seconds` that its last sitting took."""
+
+    def run() -> dict[str, Any]:
+        began, cfg.resume = time.perf_counter(), True
+        return dict(checkpoint=str(train(cfg)), seconds=time.perf_counter() - began)
+
+    return once(Path(cfg.work_dir, "trained.json"), run)
+
+
+def tested(cfg: Any, samples: int) -> dict[str, Any]:
+    """The metrics of a config, which is trained first."""
+    checkpoint, out = trained(cfg)["checkpoint"], Path(cfg.work_dir, f"test_{samples}")
+    return once(out / "metrics.json", lambda: evaluate(cfg, checkpoint, out, samples=samples))
+
+
+def spread(values: Iterable[float | None], digits: int = 1) -> str:
+    """The mean and, for several values, their standard deviation."""
+    known = [value for value in values if value is not None]
+    deviation = f" ± {statistics.stdev(known):.{digits}f}" if len(known) > 1 else ""
+    return f"{statistics.mean(known):.{digits}f}{deviation}" if known else "n/a"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    print()
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
