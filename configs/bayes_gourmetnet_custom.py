@@ -15,5 +15,5 @@ model = dict(
         init_cfg=dict(type="Pretrained", checkpoint="timm/convnext_tiny.fb_in22k"),
     ),
     decode_head=dict(in_channels=(96, 768), channels=128),
-    balance=0.25,
+    balance=0.5,
 )

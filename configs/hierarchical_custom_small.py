@@ -22,7 +22,7 @@ optim_wrapper = dict(paramwise_cfg=dict(custom_keys={"head.": dict(lr_mult=5), "
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, begin=0, end=0.3, convert_to_iter_based=True),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.01, begin=0.3, end=3, convert_to_iter_based=True),
-    dict(type="RestartLR", factor=1, begin=3),
+    dict(type="RestartLR", factor=1, begin=3, end=5),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.01, begin=3, end=5, convert_to_iter_based=True),
 ]
 train_cfg = dict(max_epochs=5, local_begin=3)

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 from mmfood.demo import plates as synthetic
 
+logging.raiseExceptions = False  # A run's logger outlives the stream that pytest lent it.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

@@ -30,7 +30,7 @@ TABLE = {
 }
 
 
-def rates(cfg, model, steps_per_epoch=2):
+def rates(cfg, model, steps_per_epoch=10):
     """The learning rate of each parameter group at each epoch's start."""
     wrapper = dict(cfg.optim_wrapper, optimizer=dict(cfg.optim_wrapper.optimizer))
     wrapper["optimizer"].pop("fused", None)
@@ -89,7 +89,7 @@ def test_contract(name):
         assert cfg.optim_wrapper.optimizer == dict(type="SGD", lr=rate, momentum=0.9, weight_decay=0.0005)
         assert (cfg.train_dataloader.batch_size, cfg.get("val_dataloader"), model.balance) == (8, None, 0)
         decay = [
-            0.3 ** ((e >= 40) + (e >= 70)) if network == "gourmetnet" else (1 - e / 99.5) ** 0.9 for e in range(100)
+            0.3 ** ((e >= 40) + (e >= 70)) if network == "gourmetnet" else (1 - e / 99.9) ** 0.9 for e in range(100)
         ]
         assert [epoch[0] for epoch in history] == pytest.approx([rate * factor for factor in decay])
         assert [epoch[-1] for epoch in history] == pytest.approx([10 * rate * factor for factor in decay])

@@ -8,9 +8,10 @@ from mmengine.logging import print_log
 from mmengine.registry import DATASETS
 from tqdm import tqdm
 
-from mmfood.apis.checkpoints import Trained, registered
+from mmfood.apis.checkpoints import Trained
 from mmfood.apis.inferencer import Inferencer, pack_calibration
 from mmfood.apis.plugins import plugin_scope
+from mmfood.apis.vetting import registered
 from mmfood.data.folders import data_folder
 from mmfood.data.photos import read_photo
 from mmfood.errors import InputError, raise_problems

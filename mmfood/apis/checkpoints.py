@@ -1,7 +1,6 @@
 """Turns a checkpoint alone into a model, its preprocessing and its data, running no code from the file."""
 
 import copy
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,10 @@ import torch
 from mmengine.config import ConfigDict
 from mmengine.dataset import Compose
 from mmengine.model import revert_sync_batchnorm
-from mmengine.registry import MODELS, TRANSFORMS, Registry
+from mmengine.registry import MODELS
 
 from mmfood.apis.plugins import plugin_scope
+from mmfood.apis.vetting import vetted_model, vetted_steps
 from mmfood.data.folders import data_folder, split_folder
 from mmfood.data.own import formats_in
 from mmfood.errors import InputError
@@ -21,32 +21,6 @@ from mmfood.runtime.devices import with_fast_layout
 from mmfood.runtime.record import classes_of, last_checkpoint, record_of, require_fit
 from mmfood.runtime.weights import read_checkpoint, weights_of
 
-# These matter only in training, and some of their options open files.
-_TRAINING_KEYS = {"init_cfg", "pretrained", "checkpoint_path", "loss_decode", "loss", "sampler"}
-_TRAINING_KEYS |= {"auxiliary_head", "train_cfg", "batch_augments", "_scope_"}
-# Registered components elsewhere, such as the multimodal ones, evaluate or unpickle their options.
-_MODEL_PACKAGES = (
-    "mmseg.models.segmentors",
-    "mmseg.models.backbones",
-    "mmseg.models.necks",
-    "mmseg.models.decode_heads",
-    "mmseg.models.data_preprocessor",
-    "mmcv.cnn.bricks",
-    "mmengine.utils.dl_utils",
-    "mmpretrain.models.backbones",
-    "mmpretrain.models.necks",
-    "mmpretrain.models.utils.data_preprocessor",
-)
-_UNSAFE_MODELS = ("VPD", "TIMMBackbone")
-_STOCK_STEPS = (
-    "Resize",
-    "ResizeEdge",
-    "CenterCrop",
-    "ResizeToMultiple",
-    "CLAHE",
-    "PackSegInputs",
-    "PackInputs",
-)
 LABEL_STEPS = ("LoadMask", "LoadAnnotations")
 
 
@@ -89,7 +63,7 @@ class Trained:
 
     def build_model(self, device: torch.device) -> Any:
         with plugin_scope(self.scope):
-            model = MODELS.build(ConfigDict(self._vetted(self.record["model"])))
+            model = MODELS.build(ConfigDict(vetted_model(self.record["model"], self.path)))
         return self.load_into(model, device)
 
     def load_into(self, model: torch.nn.Module, device: torch.device) -> Any:
@@ -102,31 +76,7 @@ class Trained:
         steps = [step for step in self._require_record()["pipeline"] if step["type"] not in LABEL_STEPS]
         steps = [dict(type="LoadPhoto") if step["type"] == "LoadImageFromFile" else step for step in steps]
         with plugin_scope(self.scope):
-            for step in steps:
-                self._require_trusted(TRANSFORMS, step["type"], step["type"] in _STOCK_STEPS)
-            return Compose([self._without_scope(step) for step in steps])
-
-    def _without_scope(self, step: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in step.items() if key != "_scope_"}
-
-    def _vetted(self, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return type(value)(map(self._vetted, value))
-        if not isinstance(value, dict):
-            return value
-        if "type" in value:
-            module = getattr(registered(MODELS, value["type"]), "__module__", "")
-            self._require_trusted(MODELS, value["type"], module.startswith(_MODEL_PACKAGES))
-        return {key: self._vetted(item) for key, item in value.items() if key not in _TRAINING_KEYS}
-
-    def _require_trusted(self, registry: Registry, name: Any, vouched_for: bool) -> None:
-        component = registered(registry, name)
-        upstream = getattr(component, "__module__", "").startswith(("mmseg.", "mmpretrain.", "mmcv.", "mmengine."))
-        if component is None or name in _UNSAFE_MODELS or (upstream and not vouched_for):
-            raise InputError(
-                f"{self.path}: its config names {name!r}, which is not a registered component that is safe to "
-                "build from a checkpoint. If it is your own, import its module first."
-            )
+            return Compose(vetted_steps(steps, self.path))
 
     def dataset_config(self, data_root: PathLike | None, ann_format: str | None = None) -> dict[str, Any]:
         """The checkpoint's kind of dataset, under another root, with no pipeline."""
@@ -149,12 +99,3 @@ class Trained:
             folder = split_folder(root, dataset.get("split", "test")) or root
             if not dataset.get("ann_format") and trained_on.get("ann_format") in formats_in(folder):
                 dataset["ann_format"] = trained_on["ann_format"]
-
-
-def registered(registry: Registry, name: Any) -> Any:
-    """Look a name up in the current scope. `Registry.get` would also import a dotted name."""
-    with registry.switch_scope_and_registry(None) as scoped:
-        scoped.import_from_location()
-        registry.import_from_location()
-        found = scoped.module_dict.get(name) if isinstance(name, str) else None
-        return found or (registry.module_dict.get(name) if isinstance(name, str) else None)

@@ -1,6 +1,7 @@
 """Tests a checkpoint on a config's test split, and writes metrics, predictions and a report."""
 
 import copy
+import logging
 import math
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,12 @@ def evaluate(
             raise InputError(f"{trained.path}: holds another kind of model. Use the config that trained it.")
         folder = _fit_to_data(cfg, trained, plugin)
         claim_folder(out)
+        steps = to_plain(dict(dataset_configs(cfg))["test"].get("pipeline"))
+        if steps != (trained.record.get("pipeline") or steps):
+            print_log(
+                f"The test pipeline is not the one that {trained.path} was trained for.", "current", logging.WARNING
+            )
+
         segmenting = cfg.default_scope == "mmseg"
         if segmenting:
             _add_sampling(cfg, dict(sampling, out_dir=str(out), **({"show_dir": str(show_dir)} if show_dir else {})))

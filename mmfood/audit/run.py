@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +15,13 @@ from tqdm import tqdm
 from mmfood.apis.checkpoints import Trained
 from mmfood.apis.plugins import plugin_scope
 from mmfood.audit import faults, measures
+from mmfood.audit.examination import Examination
 from mmfood.audit.review_page import write_results
 from mmfood.audit.state import AuditState
 from mmfood.audit.subject import Subject
-from mmfood.data.classes import palette
-from mmfood.data.masks import write_mask
-from mmfood.data.photos import resize_map
 from mmfood.errors import InputError
 from mmfood.files import PathLike, digest
-from mmfood.report.outputs import Background, claim_folder, save_image
-from mmfood.report.panels import Panel, unpack_photo
+from mmfood.report.outputs import Background, claim_folder
 from mmfood.runtime.record import last_checkpoint
 from mmfood.runtime.weights import to_plain
 from mmfood.uncertainty.moments import Posterior
@@ -104,48 +100,11 @@ def _sample_missing(subject: Subject, model: Any, state: AuditState, keys: list[
     rank, processes = get_dist_info()
     writer = Background()
     for index in tqdm(missing[rank::processes], "Auditing", unit="photo", disable=rank > 0 or not missing):
-        packed, annotation = subject.load(index)
-        sampled = model.sampler_for(index)(packed["inputs"], packed["data_samples"])
-        posterior = sampled.posterior
-        labels = resize_map(annotation, posterior.entropy.shape[::-1])
+        examination = Examination(subject, index, model.sampler_for(index))
         if observe:
-            observe(names[index], posterior, labels)
-        best, confidence = posterior.best_class.cpu().numpy(), posterior.confidence.cpu().numpy()
-        label_probs = posterior.probability_of(labels).cpu().numpy()
-        suspicion, wide = faults.find_suspects(labels, best, confidence, label_probs)
-        maps = posterior.entropy.cpu().numpy(), posterior.mutual_information.cpu().numpy()
-        entry = dict(
-            measures=measures.measure(*maps, label_probs, labels, len(subject.classes)),
-            suspects=faults.tally_suspects(labels, best, suspicion, wide),
-        )
-        pictures = packed["inputs"], annotation, sampled.mask.cpu().numpy(), suspicion, wide
-        writer.submit(
-            _save,
-            out,
-            names[index],
-            subject.classes,
-            *pictures,
-            partial(state.save, names[index], keys[index], entry),
-        )
+            observe(names[index], examination.posterior, examination.labels)
+        # In this order, so that a photo counts as done only once its pictures exist.
+        writer.submit(examination.save_pictures, out)
+        writer.submit(state.save, names[index], keys[index], examination.findings())
     writer.finish()
     barrier()
-
-
-def _save(
-    out: Path,
-    name: str,
-    classes: tuple[str, ...],
-    photo: torch.Tensor,
-    annotation: np.ndarray,
-    mask: np.ndarray,
-    suspicion: np.ndarray,
-    wide: np.ndarray,
-    mark_done: Callable[[], None],
-) -> None:
-    colours, size = palette(len(classes)), (mask.shape[1], mask.shape[0])
-    panel = Panel(unpack_photo(photo), size, classes, colours).add_mask("annotation", annotation)
-    panel.add_mask("prediction", mask).add_heat("suspect regions", suspicion * np.where(wide, 1, 0.3), 1.0)
-    save_image(out / "panels" / f"{name}.jpg", panel.render())
-    suggested = np.where(resize_map(wide.view(np.uint8), size), mask, annotation)
-    write_mask(out / "suggested" / f"{name}.png", suggested, colours)
-    mark_done()

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_sampling(parser)
     common.add_config_options(parser)
     parser.add_argument("--out", metavar="O", help="(default: test/ in the work directory)")
-    parser.add_argument("--show-dir", metavar="P", help="where the panels go (default: O/panels)")
+    parser.add_argument("--show-dir", metavar="P", help="where a segmenter's panels go (default: O/panels)")
     common.add_launcher(parser)
 
 

@@ -15,7 +15,7 @@ from mmfood.errors import InputError
 from mmfood.files import PathLike, atomic_write, write_json
 
 FORMAT_VERSION = 1
-_MAX_PENDING = 2
+_MAX_PENDING = 3
 _MARKER = "mmfood.json"
 
 
@@ -68,7 +68,14 @@ class Background:
 
     def submit(self, job: Callable[..., Any], *args: Any) -> None:
         self._wait(_MAX_PENDING - 1)
-        self._pending.append(self._pool.submit(job, *args))
+        earlier = self._pending[-1] if self._pending else None
+
+        def run() -> None:
+            if earlier:
+                earlier.result()  # A job never runs after one that failed.
+            job(*args)
+
+        self._pending.append(self._pool.submit(run))
 
     def finish(self) -> None:
         self._wait(0)

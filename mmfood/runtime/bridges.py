@@ -26,7 +26,12 @@ def install() -> None:
         mmengine.device.utils.DEVICE = "cpu"
     _load_checkpoints_safely()
     # Upstream warns of its own code here, and no user can act on it.
-    for start in ("Fail to import ``MultiScaleDeformable", "``build_loss`` would be", "When align_corners=True"):
+    for start in (
+        "Fail to import ``MultiScaleDeformable",
+        "``build_loss`` would be",
+        "When align_corners=True",
+        "Default ``avg_non_ignore``",
+    ):
         warnings.filterwarnings("ignore", start)
 
 

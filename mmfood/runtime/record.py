@@ -26,7 +26,7 @@ def make_record(runner: Runner) -> dict[str, Any]:
             format_version=FORMAT_VERSION,
             mmfood_version=mmfood.__version__,
             scope=runner.cfg.get("default_scope"),
-            model=runner.cfg.get("model"),
+            model={"data_preprocessor": runner.cfg.get("data_preprocessor"), **runner.cfg.get("model", {})},
             pipeline=dataset.get("pipeline"),
             dataset={key: value for key, value in dataset.items() if key != "pipeline"},
             metainfo=getattr(runner.train_dataloader.dataset, "metainfo", {}),

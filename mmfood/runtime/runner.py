@@ -37,8 +37,10 @@ class FoodRunner(Runner):
             checkpoint["type"] = "PortableCheckpointHook"
         default_hooks.setdefault("checked_load", dict(type="CheckedLoadHook"))
         default_hooks.setdefault("finite_loss", dict(type="FiniteLossHook"))
-        # mmengine shares loggers and state between runs of one name that start in the same second.
+        # mmengine shares a logger, a visualizer and their state between runs of one name.
         cfg.experiment_name = f"mmfood_{uuid.uuid4().hex[:8]}"
+        if cfg.get("visualizer"):
+            cfg.visualizer.name = cfg.experiment_name
         join_processes(cfg.get("launcher", "none"))
         return super().from_cfg(cfg)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from mmengine.logging import MessageHub
 from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
 from mmseg.models.losses import CrossEntropyLoss
@@ -23,13 +24,19 @@ def undo_padding(planes: Tensor, meta: Mapping[str, Any]) -> Tensor:
     return planes.flip(int(meta["flip_direction"] == "horizontal")) if meta.get("flip") else planes
 
 
+def _share_of_run_left() -> float:
+    hub = MessageHub.get_current_instance()
+    return 1 - hub.get_info("iter", 0) / hub.get_info("max_iters", 1)
+
+
 @MODELS.register_module()
 class FoodSegmentor(EncoderDecoder):
     """An EncoderDecoder whose `seg_logits` stay at the network's size.
 
     Args:
         balance: Each pixel's loss is weighted by its class's share of the batch to the power
-            `-balance`. 0 is the paper's plain cross-entropy; 0.5 helps small and rare foods.
+            `-balance`, so that small and rare foods are learned early. The power fades to 0 over the
+            run, or the final probabilities would favour food. 0 is the paper's plain cross-entropy.
     """
 
     def __init__(self, balance: float = 0.0, **kwargs: Any) -> None:
@@ -62,9 +69,9 @@ class FoodSegmentor(EncoderDecoder):
         counted = labels != head.ignore_index
         labels = labels * counted
         pixels = torch.bincount(labels[counted], minlength=self.num_classes)
-        class_weights = pixels.clamp(min=1).float() ** -self.balance
-        if self.balance:  # A few stray pixels of a class shouldn't outweigh whole foods.
-            class_weights.clamp_(max=(labels[0].numel() / 50) ** -self.balance)
+        power = -self.balance * _share_of_run_left()
+        # A few stray pixels of a class shouldn't outweigh whole foods.
+        class_weights = pixels.float().clamp(min=labels[0].numel() / 50) ** power
         if loss.class_weight is not None:
             class_weights *= class_weights.new_tensor(loss.class_weight)
         weights = class_weights[labels] * counted

@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 from literal import gourmetnet_logits
+from mmengine.logging import MessageHub
 from mmengine.structures import PixelData
 
 from mmfood import InputError
@@ -84,10 +85,12 @@ def test_the_loss_equals_mmsegs_with_its_gradients(loss):
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 
 
-def test_balance_weights_classes_by_their_share():
+@pytest.mark.parametrize(("step", "power"), [(0, -0.5), (60, -0.2), (100, 0.0)])
+def test_balance_weights_classes_by_their_share_and_fades(step, power):
+    MessageHub.get_instance(f"step {step}").update_info_dict(dict(iter=step, max_iters=100))
     photos, samples = batch(ignoring=False)
     counts = torch.cat([sample.gt_sem_seg.data for sample in samples]).flatten().bincount()
-    weighted = tiny(EncoderDecoder, dict(class_weight=(counts**-0.5).tolist()))
+    weighted = tiny(EncoderDecoder, dict(class_weight=(counts**power).tolist()))
     expected = weighted.loss(photos, samples)["decode.loss_ce"]
     assert tiny(FoodSegmentor, balance=0.5).loss(photos, samples)["decode.loss_ce"].item() == pytest.approx(
         expected.item(), rel=1e-4

@@ -1,22 +1,5 @@
-__data = dict(type="Food201Dataset", data_root="data/food201")
-__photo = dict(type="LoadPhoto", size=(320, 320), resample="nearest")
+_base_ = "uec.py"
 
-train_dataloader = dict(
-    batch_size=8,
-    num_workers=4,
-    drop_last=True,
-    sampler=dict(type="DefaultSampler", shuffle=True),
-    dataset=dict(__data, split="train", pipeline=[__photo, dict(type="LoadMask"), dict(type="PackFoodInputs")]),
-)
-test_dataloader = dict(
-    batch_size=1,
-    num_workers=1,
-    sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(
-        __data,
-        split="test",
-        pipeline=[__photo, dict(type="LoadMask", full_size=True), dict(type="PackFoodInputs")],
-    ),
-)
-test_cfg = dict(type="TestLoop")
-test_evaluator = dict(type="FoodIoUMetric")
+__data = dict(type="Food201Dataset", data_root="data/food201")
+train_dataloader = dict(dataset=__data)
+test_dataloader = dict(dataset=__data)

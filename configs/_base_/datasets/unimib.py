@@ -1,22 +1,7 @@
-__data = dict(type="UNIMIB2016Dataset", data_root="data/UNIMIB2016")
-__photo = dict(type="LoadPhoto", size=(480, 360), resample="nearest")
+_base_ = "uec.py"
 
-train_dataloader = dict(
-    batch_size=8,
-    num_workers=4,
-    drop_last=True,
-    sampler=dict(type="DefaultSampler", shuffle=True),
-    dataset=dict(__data, split="train", pipeline=[__photo, dict(type="LoadMask"), dict(type="PackFoodInputs")]),
-)
-test_dataloader = dict(
-    batch_size=1,
-    num_workers=1,
-    sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(
-        __data,
-        split="test",
-        pipeline=[__photo, dict(type="LoadMask", full_size=True), dict(type="PackFoodInputs")],
-    ),
-)
-test_cfg = dict(type="TestLoop")
-test_evaluator = dict(type="FoodIoUMetric")
+__data = dict(type="UNIMIB2016Dataset", data_root="data/UNIMIB2016")
+train_dataloader = dict(dataset=__data)
+test_dataloader = dict(dataset=__data)
+_base_.train_dataloader.dataset.pipeline[0].size = (480, 360)
+_base_.test_dataloader.dataset.pipeline[0].size = (480, 360)

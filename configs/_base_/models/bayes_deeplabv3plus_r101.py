@@ -1,23 +1,8 @@
+_base_ = "bayes_gourmetnet_r101.py"
+
 model = dict(
-    type="FoodSegmentor",
-    data_preprocessor=dict(
-        type="SegDataPreProcessor",
-        mean=[123.675, 116.28, 103.53],
-        std=[58.395, 57.12, 57.375],
-        bgr_to_rgb=True,
-        size_divisor=1,
-    ),
-    backbone=dict(
-        type="BayesResNetV1c",
-        depth=101,
-        dropout=0.1,
-        strides=(1, 2, 2, 1),
-        dilations=(1, 1, 1, 2),
-        multi_grid=(2, 4, 8),
-        norm_cfg=dict(type="SyncBN"),
-        init_cfg=dict(type="Pretrained", checkpoint="open-mmlab://resnet101_v1c"),
-    ),
     decode_head=dict(
+        _delete_=True,
         type="DepthwiseSeparableASPPHead",
         in_channels=2048,
         in_index=3,
@@ -31,5 +16,4 @@ model = dict(
         norm_cfg=dict(type="SyncBN"),
         loss_decode=dict(type="CrossEntropyLoss", avg_non_ignore=True),
     ),
-    test_cfg=dict(mode="whole"),
 )
