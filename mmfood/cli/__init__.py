@@ -54,4 +54,5 @@ def _message(error: Exception) -> str:
 def main(command: str | None = None) -> NoReturn:
     """The entry point of `mmfood`, and with `command` of a script in tools/."""
     keep_freed_memory()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))

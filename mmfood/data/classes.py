@@ -4,6 +4,7 @@ import colorsys
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from mmfood.data.folders import name_key
@@ -14,7 +15,9 @@ IGNORE = 255
 """The label of pixels that count in no loss and no metric. Class ids stay below it."""
 
 IGNORE_NAME = "__ignore__"
-_NUMBERED = re.compile(r'[\s,;|]*"?(\d{1,9})(?:\.0+)?"?(\s*[,;|:\t]|\s|$)(.*)')
+_ID = r"\d{1,9}(?:\.0+)?(?:[eE]\+0\d)?"
+_NUMBERED = re.compile(rf'[\s,;|]*"?({_ID})"?(\s*[,;|:\t]|\s|$)(.*)')
+_ID_LAST = re.compile(rf'(.*?)\s*([,;|\t])\s*"?({_ID})"?[\s,;|]*')
 _HEADERS = {"name", "names", "class", "classes", "class name", "class_name", "label", "labels", "category"}
 
 
@@ -24,25 +27,36 @@ def is_background(name: str) -> bool:
 
 def read_classes(path: Path) -> tuple[str, ...]:
     """Class names by id, from 0, the background. An id that a numbered list skips gets a placeholder."""
-    lines = [(number, line) for number, line in read_lines(path) if IGNORE_NAME not in line]
-    lines = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
-    numbered = [_NUMBERED.fullmatch(line) for _, line in lines]
-    # A title or header may stand above numbered rows. "7 up" among plain names is a name.
-    first = next((index for index, match in enumerate(numbered) if match), len(lines))
-    matches = [match for match in numbered[first:] if match]
-    if matches and len(matches) == len(lines) - first and (len(matches) > first or int(matches[0][1]) <= 1):
-        rows = [
-            (number, int(match[1]), _first_cell(match[3], match[2]))
-            for (number, _), match in zip(lines[first:], matches, strict=True)
-        ]
-    else:
-        if len(matches) > max(1, len(lines) / 2):
-            number = next(n for (n, _), match in zip(lines[first:], numbered[first:], strict=True) if not match)
-            raise InputError(f"{path}, line {number}: this row has no id, but the others do. Add or remove it.")
-        names = [(number, line.strip(SEPARATORS + ' "\xa0')) for number, line in lines]
-        names = names[1:] if names and name_key(names[0][1]) in _HEADERS else names
-        rows = [(number, class_id, name) for class_id, (number, name) in enumerate(names)]
-    return _names_by_id(path, rows)
+    lines = [(n, line) for n, line in read_lines(path) if IGNORE_NAME not in line and not line.startswith("#")]
+    return _names_by_id(path, _numbered_rows(path, lines) or _plain_rows(lines))
+
+
+def _id_and_name(line: str) -> tuple[int, str] | None:
+    first, last = _NUMBERED.fullmatch(line), _ID_LAST.fullmatch(line)
+    if first and not (last and first[2] == " "):
+        return int(float(first[1])), _first_cell(first[3], first[2])
+    if last:
+        return int(float(last[3])), _first_cell(last[1], last[2])
+    return None
+
+
+def _numbered_rows(path: Path, lines: Sequence[tuple[int, str]]) -> list[tuple[int, int, str]]:
+    """Each row's line number, id and name, below any title or header. Empty for a list of names alone."""
+    parsed = list(dropwhile(lambda row: not row[1], ((number, _id_and_name(line)) for number, line in lines)))
+    rows = [(number, *pair) for number, pair in parsed if pair]
+    mostly = len(rows) > len(lines) / 2
+    if len(rows) == len(parsed):  # "7 up" at the end of a list of names is a name.
+        return rows if mostly or (rows and rows[0][1] <= 1) else []
+    if mostly:
+        number = next(number for number, pair in parsed if not pair)
+        raise InputError(f"{path}, line {number}: this row has no id, but the others do. Add or remove it.")
+    return []
+
+
+def _plain_rows(lines: Sequence[tuple[int, str]]) -> list[tuple[int, int, str]]:
+    names = [(number, line.strip(SEPARATORS + ' "\xa0')) for number, line in lines]
+    names = names[1:] if names and name_key(names[0][1]) in _HEADERS else names
+    return [(number, class_id, name) for class_id, (number, name) in enumerate(names)]
 
 
 def _first_cell(text: str, separator: str) -> str:

@@ -57,7 +57,7 @@ def read_hierarchy(path: Path) -> dict[str, tuple[int, str, str]]:
     rows: dict[str, tuple[int, str, str]] = {}
     problems = []
     for number, (cuisine, dish) in read_table(path, ["cuisine", "dish"]):
-        where = f"{path}, line {number}"
+        where, cuisine = f"{path}, line {number}", cuisine.rstrip(".")
         if not dish:
             problems.append(f"{where}: the row names no dish. Add one, or remove the row.")
         elif not cuisine:

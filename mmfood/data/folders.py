@@ -14,7 +14,7 @@ _SPLIT_FOLDERS = {"train": ("train",), "val": ("val", "valid", "validation"), "t
 
 def name_key(name: str) -> str:
     """A form of a name in which letter case, spacing and Unicode composition don't matter."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _is_litter(name: str) -> bool:

@@ -27,6 +27,7 @@ from mmfood.files import write_csv
         "Our foods\nID;Name\n0;background\n2;7 up, iced\n1;rice\n",
         '0,background\n1,rice\n2,"7 up, iced"\n255,ignore\n',
         "0 background\n1 rice\n2 7 up, iced\n",
+        "name;id\nrice;1\n7 up, iced;2\n",
     ],
 )
 def test_class_lists_as_people_save_them(text):
