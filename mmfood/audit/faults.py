@@ -1,5 +1,6 @@
 """The label-aware score: the share of a photo on which the model confidently contradicts the annotation."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ MISSED, WRONG_CLASS, SPURIOUS, OUTLINE = KINDS = (
 _BORDER_WIDTH = 0.02  # of the photo's side; the model's own outlines are no better than that
 _BORDER_WEIGHT = 0.5
 _OUTLINE_SHARE = 0.4  # of a food's area
+_USUAL_MIX_UP = 0.03  # of a food's area, averaged over its photos
 _SMALLEST_FAULT = 0.004  # of the photo
 
 
@@ -29,7 +31,9 @@ def find_suspects(
     suspicion = np.where((best != labels) & (labels != IGNORE), 1 - label_probs / confidence, 0).clip(0, 1)
     side = 2 * round(_BORDER_WIDTH * np.sqrt(labels.size) / 2) + 1
     brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (max(side, 3),) * 2)
-    return suspicion, cv2.morphologyEx((suspicion > 0.5).astype(np.uint8), cv2.MORPH_OPEN, brush) > 0
+    wide = cv2.morphologyEx((suspicion > 0.5).astype(np.uint8), cv2.MORPH_OPEN, brush) > 0
+    # Telling foods apart is the model's weak side, so there only a label that it rules out counts in full.
+    return np.where((labels != 0) & (best != 0), suspicion**5, suspicion), wide
 
 
 def tally_suspects(labels: np.ndarray, best: np.ndarray, suspicion: np.ndarray, wide: np.ndarray) -> dict[str, Any]:
@@ -47,36 +51,42 @@ def tally_suspects(labels: np.ndarray, best: np.ndarray, suspicion: np.ndarray, 
 class Judge:
     """Scores each photo's tally in the light of all of them.
 
-    A model that can't recognise a food contradicts its label everywhere, which says nothing about the
-    annotator. So a claim that a food is another one counts by how often the model accepts that food in
-    the other photos.
+    A model that mixes two foods up contradicts their labels everywhere, which says nothing about the
+    annotation. So a claim that a food is another one counts only if the model rarely makes it, either
+    way round, in the other photos, and only as far as it covers the whole food.
     """
 
     def __init__(self, tallies: Sequence[Mapping[str, Any]], classes: Sequence[str]) -> None:
         self._classes = classes
-        self._photos: Counter[int] = Counter()
-        self._accepted: dict[int, float] = defaultdict(float)
+        self._photos = Counter(label for tally in tallies for label, _ in tally["areas"])
+        self._mix_ups: dict[tuple[int, int], float] = defaultdict(float)
         for tally in tallies:
-            for food, share in _accepted_shares(tally).items():
-                self._photos[food] += 1
-                self._accepted[food] += share
+            for pair, share in _mix_ups(tally).items():
+                self._mix_ups[pair] += share
 
     def __call__(self, tally: Mapping[str, Any]) -> dict[str, Any]:
         """The photo's `score`, its likeliest `fault` in words, that fault's `kind`, and the `foods` involved."""
-        areas, accepted = dict(tally["areas"]), _accepted_shares(tally)
+        areas, own = dict(tally["areas"]), _mix_ups(tally)
         faults: dict[tuple[str, str], float] = defaultdict(float)
         foods = {self._classes[label] for label in areas if label}
         for annotated, predicted, share in tally["disputes"]:
-            if annotated and predicted:
-                # Half a photo's worth of doubt, so a food seen nowhere else is barely disputed.
-                share *= (self._accepted[annotated] - accepted[annotated] + 0.1) / (self._photos[annotated] - 0.5)
-            faults[self._describe(annotated, predicted, share, areas)] += share
-            foods |= {self._classes[predicted]} if predicted and share >= _SMALLEST_FAULT else set()
+            weight = self._credibility(annotated, predicted, own) if annotated and predicted else 1
+            faults[self._describe(annotated, predicted, share, areas)] += weight * share
+            foods |= {self._classes[predicted]} if predicted and weight * share >= _SMALLEST_FAULT else set()
         (kind, fault), largest = max(faults.items(), key=lambda item: item[1], default=(("", ""), 0))
         if largest < _SMALLEST_FAULT:
             kind = fault = ""
         score = sum(faults.values()) + _BORDER_WEIGHT * tally["border"]
         return dict(score=score, fault=fault, kind=kind, foods=sorted(foods))
+
+    def _credibility(self, annotated: int, predicted: int, own: Mapping[tuple[int, int], float]) -> float:
+        usual = sum(
+            (self._mix_ups[pair] - own.get(pair, 0)) / max(self._photos[pair[0]] - 1, 1)
+            for pair in ((annotated, predicted), (predicted, annotated))
+        )
+        others = self._photos[annotated] - 1  # A food seen nowhere else can't have been learned.
+        whole = sum(share for (food, _), share in own.items() if food == annotated)
+        return math.exp(-usual / _USUAL_MIX_UP) * others / (others + 0.5) * whole
 
     def _describe(self, annotated: int, predicted: int, share: float, areas: Mapping[int, float]) -> tuple[str, str]:
         food = annotated or predicted
@@ -88,11 +98,7 @@ class Judge:
         return kind, f"{kind}: {self._classes[food]}"
 
 
-def _accepted_shares(tally: Mapping[str, Any]) -> dict[int, float]:
-    """For each annotated food, the share of it that the model doesn't take for another food."""
+def _mix_ups(tally: Mapping[str, Any]) -> dict[tuple[int, int], float]:
+    """For each (annotated, predicted) pair of foods, the share of the first that is taken for the second."""
     areas = dict(tally["areas"])
-    accepted = {food: 1.0 for food in areas if food}
-    for annotated, predicted, share in tally["disputes"]:
-        if annotated and predicted:
-            accepted[annotated] -= share / areas[annotated]
-    return accepted
+    return {(a, b): share / areas[a] for a, b, share in tally["disputes"] if a and b}

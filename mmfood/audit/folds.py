@@ -22,8 +22,9 @@ from mmfood.data.photos import resize_map
 from mmfood.runtime.devices import has_bfloat16, with_fast_layout
 from mmfood.uncertainty.passes import dropout_layers
 
-_POOL_ELEMENTS = 2**29
-_STEPS, _BATCH, _HIDDEN = 1500, 1024, 256
+_POOL_ELEMENTS, _POOL_CELLS = 2**29, 2**20
+_BATCH, _HIDDEN = 512, 256
+_EPOCHS, _FEWEST_STEPS = 1.6, 200
 
 
 @MODELS.register_module()
@@ -42,13 +43,12 @@ class ProbeHead(BaseDecodeHead):
 
     def __init__(self, in_channels: int, num_classes: int) -> None:
         super().__init__(in_channels, _HIDDEN, num_classes=num_classes, dropout_ratio=0)
-        self.hidden = nn.Sequential(
-            nn.BatchNorm2d(in_channels, affine=False), nn.Conv2d(in_channels, _HIDDEN, 1), nn.ReLU()
-        )
+        self.norm = nn.BatchNorm2d(in_channels, affine=False, momentum=None)
+        self.hidden = nn.Sequential(nn.Conv2d(in_channels, _HIDDEN, 1), nn.ReLU())
         self.dropout = nn.Dropout(0.3)
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
-        return self.cls_seg(self.hidden(inputs[-1]))
+        return self.cls_seg(self.hidden(F.dropout2d(self.norm(inputs[-1]), 0.5, self.training)))
 
 
 def assign_folds(photos: int, folds: int, seed: int) -> np.ndarray:
@@ -82,7 +82,9 @@ def pool_cells(trunk: Any, photos: int, load: Callable[[int], tuple[Any, np.ndar
         (features,) = trunk.extract_feat(inputs["inputs"])
         cell_labels = torch.from_numpy(resize_map(labels, features.shape[:1:-1])).flatten()
         labelled = (cell_labels != IGNORE).nonzero()[:, 0]
-        chosen = labelled[torch.randperm(len(labelled))[: max(1, _POOL_ELEMENTS // photos // features.shape[1])]]
+        chosen = labelled[
+            torch.randperm(len(labelled))[: max(1, min(_POOL_ELEMENTS // features.shape[1], _POOL_CELLS) // photos)]
+        ]
         cells = features[0].flatten(1).T[chosen.to(features.device)].bfloat16().cpu()
         parts.append((cells, cell_labels[chosen].long(), torch.full_like(chosen, index)))
     cells, cell_labels, owners = map(torch.cat, zip(*parts, strict=True))
@@ -90,24 +92,29 @@ def pool_cells(trunk: Any, photos: int, load: Callable[[int], tuple[Any, np.ndar
 
 
 def train_probe(cells: Tensor, labels: Tensor, allowed: Tensor, classes: int, device: torch.device) -> ProbeHead:
-    """A head trained on the cells that `allowed` indexes."""
-    head = ProbeHead(cells.shape[1], classes).to(device, memory_format=torch.channels_last)
-    steps = min(_STEPS, max(100, 20 * len(allowed) // _BATCH))
-    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=0.05, fused=True)
+    """A head trained on the cells that `allowed` indexes.
+
+    It trains briefly and with strong regularisation. Otherwise it learns the bad annotations by heart,
+    and repeats their mistakes on similar photos.
+    """
+    head = ProbeHead(cells.shape[1], classes).to(device)
+    steps = max(_FEWEST_STEPS, round(_EPOCHS * len(allowed) / _BATCH))
+    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=3, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=steps)
     # Rare foods are drawn more often, or they would never be learned.
-    chances = labels[allowed].bincount()[labels[allowed]].double() ** -0.25
-    draws = np.random.default_rng(int(torch.randint(2**31, ()))).choice(
-        len(allowed), (steps, _BATCH), p=(chances / chances.sum()).numpy()
-    )
+    chances = labels[allowed].bincount()[labels[allowed]].double() ** -0.35
+    batches = allowed[torch.multinomial(chances, steps * _BATCH, replacement=True)].view(steps, _BATCH)
     fast = has_bfloat16(device)
-    for batch in tqdm(allowed[torch.from_numpy(draws)], "Training a fold's head", unit="step", leave=False):
-        # The batch poses as one tall picture.
-        features = cells[batch].to(device, torch.bfloat16 if fast else torch.float32)[None, :, None].permute(0, 3, 1, 2)
+    for step, batch in enumerate(tqdm(batches, "Training a fold's head", unit="step", leave=False)):
+        # The cells pose as eight pictures of one column each.
+        features = cells[batch].to(device, torch.bfloat16 if fast else torch.float32).view(8, -1, 1, cells.shape[1])
         with torch.autocast(device.type, torch.bfloat16, enabled=fast):
-            loss = F.cross_entropy(head([features])[0, :, :, 0].T, labels[batch].to(device))
+            logits = head([features.permute(0, 3, 1, 2)])
+            losses = F.cross_entropy(logits, labels[batch].view(8, -1, 1).to(device), reduction="none")
+        # Generalised cross-entropy, phased in: a label that the head can't believe stops pulling on it.
+        trust = torch.exp(-0.7 * min(1, 2 * step / steps) * losses.detach())
         optimizer.zero_grad()
-        loss.backward()
+        (trust * losses).mean().backward()
         optimizer.step()
         schedule.step()
     return head.eval()

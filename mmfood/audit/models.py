@@ -61,7 +61,7 @@ class FoldModels:
         barrier()
         self._samplers = []
         for weights in read_checkpoint(self._path)["heads"]:
-            head = folds.ProbeHead(len(weights["hidden.0.running_mean"]), len(self._subject.classes))
+            head = folds.ProbeHead(len(weights["norm.running_mean"]), len(self._subject.classes))
             head.load_state_dict(weights)
             self._trunk.decode_head = head.to(default_device())
             self._samplers.append(MCSampler(self._trunk, **self._sampling))

@@ -35,7 +35,7 @@ def scene(*boxes):
 
 
 def tally_of(labels, best):
-    suspects = faults.find_suspects(labels, best, np.full(labels.shape, 0.9), np.where(labels == best, 0.9, 0.01))
+    suspects = faults.find_suspects(labels, best, np.full(labels.shape, 0.9), np.where(labels == best, 0.9, 0.001))
     return faults.tally_suspects(labels, best, *suspects)
 
 
