@@ -41,7 +41,7 @@ class Sampled:
     """Class ids [height, width] at the photo's size."""
     dropout_off: Posterior | None
     embedding: Tensor
-    """The backbone's deepest features [channels], averaged over positions and passes."""
+    """The backbone's features [channels], averaged over positions and passes."""
 
 
 class MCSampler:
@@ -158,14 +158,14 @@ class MCSampler:
 
 
 class _PooledFeatures:
-    """A forward hook that sums a backbone's last output."""
+    """A forward hook that sums a backbone's last output but one. The last knows little beyond the classes."""
 
     def __init__(self) -> None:
         self.total, self.count = torch.zeros(()), 0
 
     def __call__(self, backbone: nn.Module, inputs: Any, outputs: Any) -> None:
         maps = [leaf for leaf in tree_leaves(outputs) if torch.is_tensor(leaf) and leaf.ndim == 4]
-        pooled = maps[-1].mean((2, 3)).float() if maps else torch.zeros(1, 1)
+        pooled = maps[-2:][0].mean((2, 3)).float() if maps else torch.zeros(1, 1)
         self.total, self.count = self.total + pooled.sum(0), self.count + len(pooled)
 
 
