@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """The same as `mmfood predict`."""
 
 from mmfood.cli import main

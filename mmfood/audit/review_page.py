@@ -40,7 +40,7 @@ def write_results(out: Path, rows: Sequence[Mapping[str, Any]], settings: Mappin
     ]
     notes = [
         f"{len(rows)} photos of {settings['data']}, worst first. The score estimates the share labelled wrongly.",
-        "Marks stay in this browser. Download them, and `mmfood train --exclude review.csv` leaves out fix and drop.",
+        "Marks stay in this browser. Download them, and train with --exclude review.csv to leave out fix and drop.",
     ]
     sections = (
         [Section("Overlap with the truly worst photos", table=comparison_table(comparison))] if comparison else []

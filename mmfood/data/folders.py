@@ -42,7 +42,7 @@ def require(folder: Path, *names: str) -> Path:
     """`child`, or an error that says what is missing."""
     if found := child(folder, *names):
         return found
-    raise InputError(f"{folder}: {' or '.join(names)} is missing. See docs/datasets.md for the layout.")
+    raise InputError(f"{folder}: {' or '.join(names)} is missing. docs/own_data.md and datasets.md show the layouts.")
 
 
 def data_folder(root: str | Path | None) -> Path:

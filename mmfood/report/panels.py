@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-from mmfood.data.classes import IGNORE
+from mmfood.data.classes import IGNORE, is_background
 from mmfood.data.masks import pixel_counts
 from mmfood.data.photos import Size, resize, resize_map
 
@@ -108,7 +108,8 @@ class Panel:
     def _lay_out_legend(self, width: int) -> list[tuple[int, int, int, str]]:
         """The largest foods: each one's id, left edge, line and name."""
         entries, left, line = [], _GAP, 0
-        largest = [int(i) for i in np.argsort(-self._pixels, kind="stable") if i and self._pixels[i]]
+        largest = [int(i) for i in np.argsort(-self._pixels, kind="stable") if self._pixels[i]]
+        largest = [i for i in largest if i or not is_background(self._classes[0])]
         for class_id in largest[:_LEGEND_FOODS]:
             name = "ignored" if class_id == IGNORE else _one_line(self._classes[class_id])
             length = round(_font().getlength(name)) + 34

@@ -37,6 +37,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--reference", type=int, default=1000, help="stratified samples, in float32")
     parser.add_argument("--plot", type=Path, default=Path("work_dirs/error_against_time.png"))
+    parser.add_argument("--precision-only", action="store_true", help="just compare rounding with sampling noise")
     args = parser.parse_args()
     keep_freed_memory()
     paths = list(find_photos([args.folder]).values())
@@ -48,6 +49,15 @@ def main() -> None:
         start = common.now()
         return model(photos), (common.now() - start) / len(photos)
 
+    exact, other = (run(100, seed, stratified=False, precision="float32")[0] for seed in (0, 1))
+    rounded = run(100, 0, stratified=False, precision="bfloat16")[0]
+    common.print_row(["100 independent samples", *MEASURES], header=True)
+    common.print_row(["bfloat16 against float32", *(f"{value:.1e}" for value in errors(rounded, exact))])
+    # Two runs differ by sqrt(2) times the noise of one.
+    common.print_row(["sampling noise", *(f"{value / 2**0.5:.1e}" for value in errors(other, exact))])
+    if args.precision_only:
+        return
+
     references, _ = run(args.reference, 1000, precision="float32")
     curves = defaultdict(list)
     for design, (counts, stratified) in DESIGNS.items():
@@ -57,7 +67,6 @@ def main() -> None:
             runs = [run(samples, seed, **options) for seed in range(args.repeats)]
             error = np.mean([errors(results, references) for results, _ in runs], 0)
             curves[design].append([samples, min(time for _, time in runs), *error])
-    rounding = errors(run(30, 0, precision="bfloat16")[0], run(30, 0, precision="float32")[0])
 
     packed = trained.build_pipeline()(dict(photo=photos[0]))["inputs"]
     per_sample = {}
@@ -72,11 +81,11 @@ def main() -> None:
         lines[name] = np.array(curves["independent"])
         lines[name][:, 1] = lines[name][:, 0] * per_sample[name]
 
+    print()
     common.print_row(["", "T", "s a photo", *MEASURES], header=True)
     for name, rows in lines.items():
         for samples, time, *error in rows:
             common.print_row([name, int(samples), f"{time:.2f}", *(f"{value:.2e}" for value in error)])
-    common.print_row(["bfloat16 against float32, same masks", 30, "", *(f"{value:.2e}" for value in rounding)])
     with figure(args.plot, 11, 3.4) as canvas:
         for column, (axes, measure) in enumerate(zip(canvas.subplots(1, 3), MEASURES, strict=True), start=2):
             for name, rows in lines.items():
