@@ -29,7 +29,7 @@ test-package:
 
 test-onedl:
 	$(PYTHON) -m venv .venv-onedl
-	.venv-onedl/bin/python -m pip install -r requirements/onedl.txt -r requirements/common.txt -r requirements/dev.txt
+	MMCV_WITH_OPS=0 .venv-onedl/bin/python -m pip install -r requirements/onedl.txt -r requirements/common.txt -r requirements/dev.txt
 	.venv-onedl/bin/python -m pip install --no-deps -e .
 	.venv-onedl/bin/pytest
 
