@@ -70,7 +70,7 @@ def evaluate(
         if segmenting:
             _add_sampling(cfg, dict(sampling, out_dir=str(out), **({"show_dir": str(show_dir)} if show_dir else {})))
         else:
-            cfg.model.head.update(sampling)
+            cfg.model.head.update({key: value for key, value in sampling.items() if key != "precision"})
         cfg.default_hooks.setdefault("logger", dict(type="LoggerHook"))["interval"] = 10
         cfg.setdefault("log_processor", {})["num_digits"] = 3
         trained.content.pop("state_dict", None)

@@ -84,6 +84,8 @@ class Inferencer:
                 message = f"{trained.path} was calibrated with {used['mc_samples']} samples, not {mc_samples}."
                 print_log(f"{message} Its guarantees hold only for that number.", "current", logging.WARNING)
         kind = SegmentationPredictor if trained.scope == "mmseg" else ClassificationPredictor
+        if kind is ClassificationPredictor:
+            sampling.pop("precision", None)  # It always runs in float32.
         target = default_device() if device is None else torch.device(device)
         with torch.random.fork_rng([]):  # Building a model draws its initial weights.
             self.predictor = kind(trained, target, samples=mc_samples, seed=seed, **sampling)

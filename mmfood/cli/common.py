@@ -52,6 +52,7 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="draw each sample's masks on their own, as the papers do",
     )
+    parser.add_argument("--float32", action="store_true", help="never sample a segmenter in bfloat16")
     parser.add_argument("--seed", type=at_least(0), metavar="S", help="determines the masks (default: 0)")
 
 

@@ -22,9 +22,6 @@ class MaskFile:
     path: Path
     red_channel: bool = False
 
-    def declared_size(self) -> Size | None:
-        return image_size(self.path)
-
     def to_mask(self, size: Size, classes: tuple[str, ...]) -> np.ndarray:
         return read_mask(self.path, len(classes), self.red_channel)
 
@@ -36,9 +33,6 @@ class Drawing:
     path: Path
     shapes: tuple[Shape, ...]
     size: Size | None = None
-
-    def declared_size(self) -> Size | None:
-        return self.size
 
     def to_mask(self, size: Size, classes: tuple[str, ...]) -> np.ndarray:
         ids, mask = ids_by_name(classes), Image.new("L", size)
@@ -64,20 +58,26 @@ class Sample:
 
     def mask(self, classes: tuple[str, ...]) -> np.ndarray:
         """Class ids [H, W] as uint8, at the photo's size."""
-        size, declared = image_size(self.photo, self.upright), self.annotation.declared_size()
-        if declared not in (None, size):
-            assert declared is not None
-            fix = "Annotate the photo at its own size."
-            if declared == image_size(self.photo, not self.upright):
-                fix = (
-                    "The photo has an EXIF rotation. If all your annotations describe the pixels "
-                    f"{'as stored' if self.upright else 'as shown'}, set upright={not self.upright} in the config."
-                )
-            raise InputError(
-                f"{self.annotation.path}: the annotation is {declared[0]}x{declared[1]}, but "
-                f"{self.photo} is {size[0]}x{size[1]}. {fix}"
+        size = image_size(self.photo, self.upright)
+        if isinstance(self.annotation, Drawing):
+            self._require_size(self.annotation.size or size, size)
+        mask = self.annotation.to_mask(size, classes)
+        self._require_size((mask.shape[1], mask.shape[0]), size)
+        return mask
+
+    def _require_size(self, annotated: Size, size: Size) -> None:
+        if annotated == size:
+            return
+        fix = "Annotate the photo at its own size."
+        if annotated == image_size(self.photo, not self.upright):
+            fix = (
+                "The photo has an EXIF rotation. If all your annotations describe the pixels "
+                f"{'as stored' if self.upright else 'as shown'}, set upright={not self.upright} in the config."
             )
-        return self.annotation.to_mask(size, classes)
+        raise InputError(
+            f"{self.annotation.path}: the annotation is {annotated[0]}x{annotated[1]}, but "
+            f"{self.photo} is {size[0]}x{size[1]}. {fix}"
+        )
 
 
 @dataclass

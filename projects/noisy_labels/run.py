@@ -61,11 +61,12 @@ def audited(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
 def retrained(args: argparse.Namespace, folder: Path, seed: int, ranking: list[str]) -> list[float]:
     flagged = ranking[: round(DAMAGED_SHARE * len(ranking))]
     write_csv(folder / "review.csv", ["image", "mark"], (dict(image=name, mark="drop") for name in flagged))
-    noisy = dict(data_root=folder / "data")
-    runs = dict(
-        clean=dict(data_root=args.out / "clean"), noisy=noisy, audited=dict(noisy, exclude=folder / "review.csv")
-    )
-    common = dict(epochs=args.epochs, input_size=args.input_size, seed=seed)
+    epochs = args.epochs or load_config(args.config).train_cfg.max_epochs
+    noisy = dict(data_root=folder / "data", epochs=epochs)
+    # The smaller set gets more epochs, so that all three take as many steps.
+    filtered = dict(noisy, exclude=folder / "review.csv", epochs=round(epochs / (1 - DAMAGED_SHARE)))
+    runs = dict(clean=dict(noisy, data_root=args.out / "clean"), noisy=noisy, audited=filtered)
+    common = dict(input_size=args.input_size, seed=seed)
     configs = (load_config(args.config, work_dir=folder / name, **common, **data) for name, data in runs.items())
     return [study.tested(cfg, 0)["mIoU"] for cfg in configs]
 
