@@ -61,6 +61,7 @@ def sampling_options(args: argparse.Namespace, samples_key: str = "mc_samples") 
     options = {
         samples_key: args.mc_samples,
         "seed": args.seed,
+        "precision": "float32" if args.float32 else None,
         "stratified": False if args.independent_masks else None,
     }
     return {key: value for key, value in options.items() if value is not None}

@@ -36,11 +36,12 @@ def test_miou_follows_from_the_saved_masks(segmenter, plates):
 
 
 def test_the_batch_size_changes_nothing_and_the_seed_does(segmenter):
-    runs = dict(one=[], three=["--cfg-options", "test_dataloader.batch_size=3"], seeded=["--seed", 1])
+    runs = dict(one=[], three=["--cfg-options", "test_dataloader.batch_size=3"], seeded=["--seed", 1, "--float32"])
     for name, arguments in runs.items():
         mmfood("test", segmenter, "--mc-samples", 3, "--out", name, *arguments)
     one, three, seeded = (np.load(f"{name}/uncertainty/plate_004.npz")["entropy"] for name in runs)
-    assert np.array_equal(one, three) and not np.array_equal(one, seeded)
+    assert np.array_equal(one, three) and np.abs(one - seeded).max() > 0.05
+    assert read_json("seeded/metrics.json")["settings"]["precision"] == "float32"
 
 
 def test_a_label_outside_the_classes_stops_the_test(segmenter, plates, capsys):

@@ -29,6 +29,17 @@ def errors(results: list[Any], references: list[Any]) -> list[float]:
     return [np.not_equal(*stacked("mask")).mean(), *(np.sqrt(np.mean(difference**2)) for difference in maps)]
 
 
+def plot(path: Path, lines: dict[str, np.ndarray]) -> None:
+    """Each line has rows of T, seconds and the three errors."""
+    with figure(path, 11, 3.4) as canvas:
+        for column, (axes, measure) in enumerate(zip(canvas.subplots(1, 3), MEASURES, strict=True), start=2):
+            for name, rows in lines.items():
+                axes.plot(rows[:, 1], rows[:, column], "o-", label=name, markersize=4)
+            axes.axhline(lines[PEERS[0]][-1, column], color="0.6", linestyle=":", label="100 independent samples")
+            axes.set(xlabel="seconds a photo", title=measure, xlim=0, ylim=0)
+        axes.legend(frameon=False)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint")
@@ -86,13 +97,7 @@ def main() -> None:
     for name, rows in lines.items():
         for samples, time, *error in rows:
             common.print_row([name, int(samples), f"{time:.2f}", *(f"{value:.2e}" for value in error)])
-    with figure(args.plot, 11, 3.4) as canvas:
-        for column, (axes, measure) in enumerate(zip(canvas.subplots(1, 3), MEASURES, strict=True), start=2):
-            for name, rows in lines.items():
-                axes.loglog(rows[:, 1], rows[:, column], "o-", label=name, markersize=4)
-            axes.axhline(lines[best][-1, column], color="0.6", linestyle=":", label="100 independent samples")
-            axes.set(xlabel="seconds a photo", title=measure)
-        axes.legend(frameon=False)
+    plot(args.plot, lines)
 
 
 if __name__ == "__main__":
