@@ -40,5 +40,9 @@ def run(args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in ("region", "coverage", "ann_format", "split")}
     fitted = calibrate(args.checkpoint, args.data_root, args.risk, args.out, **options, **common.sampling_options(args))
     print(f"At a risk of {fitted.risk:.1%}, the model answers {fitted.answered:.1%} of the held-out data.")
+    if fitted.answered < 0.5:
+        print(
+            f"The guarantee costs much with {fitted.photos} photos. More of them, or a higher risk, would answer more."
+        )
     print(f"Confidence threshold {fitted.threshold:.4f}, temperature {fitted.temperature:.2f}.")
     print(f"Calibrated: {args.out}")

@@ -63,9 +63,8 @@ class Panel:
         self._pixels += pixel_counts(mask)
         tile = (0.3 * self._photo + 0.7 * self._colours[mask]).astype(np.uint8)
         if unsure is not None:
-            stripes = np.indices(mask.shape).sum(0) % 6 < 3
-            marked = resize_map(unsure.view(np.uint8), self._size) > 0
-            tile[marked] = np.where(stripes[marked, None], 255, 90)
+            stripes = np.indices(mask.shape).sum(0) % 5 < 2
+            tile[stripes & (resize_map(unsure.view(np.uint8), self._size) > 0)] = 255
         self._tiles.append((title, tile, None))
         return self
 
