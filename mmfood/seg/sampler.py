@@ -53,7 +53,7 @@ class MCSampler:
         stratified: False draws each pass's masks independently, as the paper does.
         layers: Patterns, such as 'backbone.*', that narrow which dropout layers sample.
         chunk_size: Passes that run as one batch. None chooses by the device.
-        precision: 'float32', 'bfloat16', or 'auto' for bfloat16 where it is native and its error is known.
+        precision: 'float32', 'bfloat16', or 'auto' for bfloat16 where it is native and the model's family bears it.
     """
 
     def __init__(
@@ -176,7 +176,7 @@ def _known_parts(model: EncoderDecoder) -> list[str]:
 
 
 def _bears_bfloat16(model: EncoderDecoder) -> bool:
-    """Whether such a model's error in bfloat16 was measured, and lies below the noise of 100 samples."""
+    """Whether the model is of a family whose measured members round below the noise of 100 samples."""
     known = _known_parts(model)
     convnext = isinstance(model.backbone, BayesTimmBackbone) and model.backbone.model_name.startswith("convnext_")
     return "decode_head" in known and ("backbone" in known or convnext) and not model.with_neck
