@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-package test-onedl benchmark
+.PHONY: install demo test test-package test-pythons test-onedl benchmark
 
 install: $(VENV)/.installed
 
@@ -22,10 +22,14 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/lint-imports
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-package:
 	PYTHON=$(PYTHON) tools/check_package.sh
+
+test-pythons:
+	tools/check_pythons.sh 3.10 3.13
 
 test-onedl:
 	$(PYTHON) -m venv .venv-onedl

@@ -13,6 +13,13 @@ model = dict(
     ),
     decode_head=dict(in_channels=(64, 512), channels=64),
 )
-input_size = (256, 192)
 train_dataloader = dict(num_workers=0)
 optim_wrapper = dict(optimizer=dict(lr=4e-4), paramwise_cfg=dict(custom_keys=dict(decode_head=dict(lr_mult=10))))
+
+# Under mmfood's commands, a config of your own needs only `input_size = (256, 192)`.
+__size = (256, 192)
+_base_.train_dataloader.dataset.pipeline[0].size = __size
+_base_.val_dataloader.dataset.pipeline[0].size = __size
+_base_.test_dataloader.dataset.pipeline[0].size = __size
+_base_.test_pipeline[1].size = __size
+_base_.tta_pipeline[0].size = __size

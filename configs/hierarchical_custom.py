@@ -9,4 +9,4 @@ __own = dict(dataset=dict(type="DishDataset", data_root=None))
 train_dataloader = __own
 val_dataloader = __own
 test_dataloader = __own
-amp = "auto"
+optim_wrapper = dict(constructor="AutoAmpConstructor")

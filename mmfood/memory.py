@@ -3,6 +3,8 @@
 import ctypes
 import platform
 
+__all__ = ["keep_freed_memory"]
+
 
 def keep_freed_memory() -> None:
     """Let glibc reuse large blocks. Otherwise each feature map is paged in afresh, at each layer."""

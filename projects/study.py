@@ -1,16 +1,17 @@
-"""What the studies share: runs that are done once and resumed if cut short, and Markdown tables."""
+"""What the studies share: runs that are done once and resumed if cut short."""
 
 import argparse
 import json
 import statistics
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from mmengine.config import Config
+
 from mmfood.apis import evaluate, train
-from mmfood.files import write_json
 from mmfood.memory import keep_freed_memory
 
 
@@ -27,11 +28,15 @@ def start(name: str, description: str | None) -> argparse.ArgumentParser:
 
 def once(path: Path, compute: Callable[[], Any]) -> Any:
     if not path.exists():
-        write_json(path, compute())
+        content = json.dumps(compute())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")  # A stop must not leave half a result that counts as done.
+        partial.write_text(content, encoding="utf-8")
+        partial.replace(path)
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def trained(cfg: Any) -> dict[str, Any]:
+def trained(cfg: Config) -> dict[str, Any]:
     """The `checkpoint` of a config, and the `seconds` that its last sitting took."""
 
     def run() -> dict[str, Any]:
@@ -41,10 +46,10 @@ def trained(cfg: Any) -> dict[str, Any]:
     return once(Path(cfg.work_dir, "trained.json"), run)
 
 
-def tested(cfg: Any, samples: int) -> dict[str, Any]:
+def tested(cfg: Config, samples: int) -> dict[str, Any]:
     """The metrics of a config, which is trained first."""
     checkpoint, out = trained(cfg)["checkpoint"], Path(cfg.work_dir, f"test_{samples}")
-    return once(out / "metrics.json", lambda: evaluate(cfg, checkpoint, out, samples=samples))
+    return once(out / "metrics.json", lambda: evaluate(cfg, checkpoint, out, mc_samples=samples))
 
 
 def spread(values: Iterable[float | None], digits: int = 1) -> str:
@@ -52,9 +57,3 @@ def spread(values: Iterable[float | None], digits: int = 1) -> str:
     known = [value for value in values if value is not None]
     deviation = f" ± {statistics.stdev(known):.{digits}f}" if len(known) > 1 else ""
     return f"{statistics.mean(known):.{digits}f}{deviation}" if known else "n/a"
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    print()
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")

@@ -1,10 +1,11 @@
 import logging
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import DEMO, mmfood
+from helpers import DEMO, REPO, mmfood
 from hypothesis import settings
 
 from mmfood.demo import plates as synthetic
@@ -43,42 +44,34 @@ def dishes(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def segmenter(plates, tmp_path_factory):
-    """A checkpoint that has learned the plates, at 64x48."""
+    """A checkpoint that has learned the plates, at 64x48. The one of epoch 24 lies beside it."""
     run = tmp_path_factory.mktemp("segmenter")
-    options = "input_size=(64,48)", "train_cfg.val_interval=99"
+    arguments = "--data-root", plates, "--work-dir", run, "--epochs", 25
     mmfood(
-        "train",
-        DEMO / "segmenter.py",
-        "--data-root",
-        plates,
-        "--work-dir",
-        run,
-        "--epochs",
-        25,
-        "--cfg-options",
-        *options,
+        "train", DEMO / "segmenter.py", *arguments, "--cfg-options", "input_size=(64,48)", "train_cfg.val_interval=99"
     )
     return run / "epoch_25.pth"
+
+
+@pytest.fixture(scope="session")
+def segmenter_config(segmenter):
+    """The config that its run saved."""
+    return segmenter.with_name("segmenter.py")
 
 
 @pytest.fixture(scope="session")
 def classifier(dishes, tmp_path_factory):
     """Both stages' checkpoints are kept. The first stage ends with epoch 9."""
     run = tmp_path_factory.mktemp("classifier")
-    keep = "default_hooks.checkpoint.max_keep_ckpts=-1"
-    mmfood(
-        "train",
-        DEMO / "classifier.py",
-        "--data-root",
-        dishes,
-        "--work-dir",
-        run,
-        "--epochs",
-        15,
-        "--cfg-options",
-        keep,
-    )
+    arguments = "--data-root", dishes, "--work-dir", run, "--epochs", 15
+    mmfood("train", DEMO / "classifier.py", *arguments, "--cfg-options", "default_hooks.checkpoint.max_keep_ckpts=-1")
     return run / "epoch_15.pth"
+
+
+@pytest.fixture
+def version_1(own_folder_and_seed):
+    """Fills the test's folder with what mmfood 0.1.0 stored. fixtures/make_v1.py says what that is."""
+    shutil.unpack_archive(REPO / "tests/fixtures/v1.zip")
 
 
 @pytest.fixture(scope="session")

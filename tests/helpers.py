@@ -3,12 +3,20 @@ import json
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 
 from mmfood import cli
 
 REPO = Path(__file__).parent.parent
 DEMO = REPO / "mmfood" / "demo"
+
+# Options that shrink the papers' networks.
+NARROW = ["model.backbone.init_cfg=None", "model.backbone.depth=18", "model.backbone.base_channels=16"]
+NARROW += ["model.backbone.stem_channels=16", "train_dataloader.num_workers=0", "test_dataloader.num_workers=0"]
+GOURMET = [*NARROW, "input_size=(48,32)", "model.decode_head.channels=16", "model.decode_head.in_channels=(16,128)"]
+DEEPLAB = [*GOURMET[:-1], "model.decode_head.in_channels=128", "model.decode_head.c1_in_channels=16"]
+CLASSIFIER = [*NARROW, "model.head.in_channels=128", "model.head.hidden_channels=8", "val_dataloader.num_workers=0"]
 
 
 def mmfood(*arguments, status=0):
@@ -66,3 +74,21 @@ def read_json(path):
 def pixels(path):
     with Image.open(path) as image:
         return np.array(image)
+
+
+def contents(folder):
+    """Every file below a folder, by its path there."""
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
+    }
+
+
+def training(plates, work_dir, *arguments, epochs=3, options=()):
+    """The command for a quick run that keeps all its checkpoints."""
+    options = "--cfg-options", "input_size=(32,32)", "default_hooks.checkpoint.max_keep_ckpts=-1", *options
+    places = "--data-root", plates, "--work-dir", work_dir
+    return "train", DEMO / "segmenter.py", *places, "--epochs", epochs, *arguments, *options
+
+
+def opened(path):
+    return torch.load(path, weights_only=True)

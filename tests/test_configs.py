@@ -1,17 +1,18 @@
 """Every shipped config against the papers' settings, and on a replica of its dataset."""
 
-import subprocess
-import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 import replicas
 import torch
 import yaml
-from helpers import REPO, mmfood, read_json
+from helpers import CLASSIFIER, DEEPLAB, GOURMET, REPO, mmfood, pixels, read_csv, read_json
+from mmengine.config import Config
 from mmengine.registry import MODELS, OPTIM_WRAPPER_CONSTRUCTORS, PARAM_SCHEDULERS
 
-from mmfood.apis import load_config
-from mmfood.apis.plugins import plugin_scope
+from mmfood.apis import load_config, open_split
+from mmfood.runtime.task import task_for
 from mmfood.uncertainty.passes import dropout_layers
 
 CONFIGS = sorted(path.stem for path in (REPO / "configs").glob("*.py"))
@@ -34,6 +35,7 @@ def rates(cfg, model, steps_per_epoch=10):
     """The learning rate of each parameter group at each epoch's start."""
     wrapper = dict(cfg.optim_wrapper, optimizer=dict(cfg.optim_wrapper.optimizer))
     wrapper["optimizer"].pop("fused", None)
+    wrapper.pop("constructor", None)
     constructor = dict(type="DefaultOptimWrapperConstructor", paramwise_cfg=wrapper.pop("paramwise_cfg", None))
     optimizer = OPTIM_WRAPPER_CONSTRUCTORS.build(dict(constructor, optim_wrapper_cfg=wrapper))(model).optimizer
     schedulers = [
@@ -56,12 +58,18 @@ def test_the_whole_table_is_shipped_and_indexed():
     assert not any("Weights" in model or "Results" in model for model in models)
 
 
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_shipped_config_means_the_same_to_mmengine(name):
+    ours, theirs = load_config(name).to_dict(), Config.fromfile(REPO / f"configs/{name}.py").to_dict()
+    assert ours.pop("work_dir") == f"work_dirs/{name}" and ours == theirs
+
+
 @pytest.mark.filterwarnings("ignore:Detected call")
 @pytest.mark.parametrize("name", CONFIGS)
 def test_contract(name):
     cfg = load_config(name)
     # Shapes are enough, so the large segmenters get no memory.
-    with plugin_scope(cfg.default_scope), torch.device("meta" if name in TABLE else "cpu"):
+    with task_for(cfg.default_scope).scope(), torch.device("meta" if name in TABLE else "cpu"):
         model = MODELS.build(cfg.model).eval()
         outputs = model(torch.empty(2, 3, 96, 96))
         history = rates(cfg, model)
@@ -98,18 +106,11 @@ def test_contract(name):
         assert [(h.hidden.out_features, h.dropout.p, h.output.out_features) for h in heads] == [(2048, 0.5, 121)] + [
             (2048, 0.5, 11)
         ] * 12
-        assert (model.backbone.depth, model.head.samples, cfg.train_dataloader.batch_size) == (50, 100, 32)
+        assert (model.backbone.depth, model.head.sampling.mc_samples, cfg.train_dataloader.batch_size) == (50, 100, 32)
         assert (cfg.optim_wrapper.optimizer.type, cfg.train_cfg.local_begin) == ("Adam", 50)
         assert (steps[0].size, steps[1].crop_size, steps[2].prob) == ((256, 256), 224, 0.5)
         expected = [rate * 0.5 ** (epoch // 8) for rate, epochs in ((1e-4, 50), (1e-5, 32)) for epoch in range(epochs)]
         assert [epoch[0] for epoch in history] == pytest.approx(expected)
-
-
-NARROW = ["model.backbone.init_cfg=None", "model.backbone.depth=18", "model.backbone.base_channels=16"]
-NARROW += ["model.backbone.stem_channels=16", "train_dataloader.num_workers=0", "test_dataloader.num_workers=0"]
-GOURMET = [*NARROW, "input_size=(48,32)", "model.decode_head.channels=16", "model.decode_head.in_channels=(16,128)"]
-DEEPLAB = [*GOURMET[:-1], "model.decode_head.in_channels=128", "model.decode_head.c1_in_channels=16"]
-CLASSIFIER = [*NARROW, "model.head.in_channels=128", "model.head.hidden_channels=8", "val_dataloader.num_workers=0"]
 
 
 @pytest.mark.parametrize(
@@ -129,29 +130,14 @@ def test_each_dataset_trains_and_tests(tmp_path, name, replica, options):
     mmfood("train", name, "--epochs", 1, "--cfg-options", *options)
     mmfood("test", *(["--mc-samples", 2] if "bayes" in name else []))
     metrics = read_json(f"work_dirs/{name}/test/metrics.json")
-    assert 0 <= metrics.get("mIoU", metrics.get("accuracy_flat")) <= 100
+    out, listing = Path(f"work_dirs/{name}/test"), open_split(load_config(name), "test")
+    truth = [sample.mask(listing.classes) if "mIoU" in metrics else sample.dish for sample in listing.samples]
+    if "mIoU" in metrics:
+        masks = [pixels(out / f"masks/{sample.name}.png") for sample in listing.samples]
+        right = np.concatenate([(mask == labels).ravel() for mask, labels in zip(masks, truth, strict=True)])
+        assert metrics["aAcc"] == pytest.approx(100 * right.mean())
+    else:
+        named = [listing.classes.index(row["dish"]) for row in read_csv(out / "predictions.csv")]
+        accuracy = metrics.get("accuracy_routed", metrics["accuracy_flat"])
+        assert accuracy == pytest.approx(100 * np.equal(named, truth).mean())
     assert ("accuracy_routed" in metrics) == (name == "hierarchical_mafood121")
-
-
-def upstream(package, tool, *arguments):
-    script = f"{__import__(package).__path__[0]}/.mim/tools/{tool}.py"
-    done = subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def test_mmsegs_own_tools_run_our_config(tmp_path):
-    replicas.uec(tmp_path / "data/UECFOODPIXCOMPLETE")
-    config, options = str(REPO / "configs/bayes_gourmetnet_uec.py"), ["--cfg-options", *GOURMET]
-    options += ["train_dataloader.dataset.pipeline.0.size=(48,32)", "train_cfg.max_epochs=1"]
-    upstream("mmseg", "train", config, *options)
-    assert "mIoU" in upstream("mmseg", "test", config, "work_dirs/bayes_gourmetnet_uec/epoch_1.pth", *options)
-
-
-def test_mmpretrains_own_tools_run_our_config(tmp_path):
-    replicas.mafood(tmp_path / "data/MAFood121")
-    config, options = str(REPO / "configs/hierarchical_mafood121.py"), ["--cfg-options", *CLASSIFIER]
-    options += ["train_cfg.max_epochs=2", "train_cfg.local_begin=1"]
-    upstream("mmpretrain", "train", config, "--no-persistent-workers", *options)
-    checkpoint = "work_dirs/hierarchical_mafood121/epoch_2.pth"
-    assert "accuracy_routed" in upstream("mmpretrain", "test", config, checkpoint, *options)

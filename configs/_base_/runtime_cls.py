@@ -1,6 +1,6 @@
-_base_ = "runtime_seg.py"
+_base_ = "runtime.py"
 
 default_scope = "mmpretrain"
 custom_imports = dict(imports=["mmfood.cls"])
-visualizer = dict(type="UniversalVisualizer")
+visualizer = dict(type="UniversalVisualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")])
 find_unused_parameters = True  # Each stage leaves some heads idle.

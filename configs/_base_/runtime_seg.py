@@ -1,14 +1,9 @@
+_base_ = "runtime.py"
+
 default_scope = "mmseg"
 custom_imports = dict(imports=["mmfood.seg"])
-
-default_hooks = dict(
-    logger=dict(type="LoggerHook", interval=50),
-    checkpoint=dict(type="PortableCheckpointHook", interval=1, max_keep_ckpts=2),
-    checked_load=dict(type="CheckedLoadHook"),
-    finite_loss=dict(type="FiniteLossHook"),
-)
 visualizer = dict(type="SegLocalVisualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")])
-env_cfg = dict(cudnn_benchmark=True, dist_cfg=dict(backend="nccl"))
-randomness = dict(seed=0)
-load_from = None
-resume = False
+
+# For --show-dir and --tta of MMSeg's tools/test.py.
+default_hooks = dict(visualization=dict(type="SegVisualizationHook", interval=1))
+tta_model = dict(type="SegTTAModel")

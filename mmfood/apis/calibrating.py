@@ -1,44 +1,31 @@
-"""Calibrates a checkpoint on held-out photos, and stores the result in a copy of it."""
+"""Calibrates a model on held-out photos, and stores the result in a copy of it."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import torch
+import numpy as np
 from mmengine.logging import print_log
-from mmengine.registry import DATASETS
 from tqdm import tqdm
+from typing_extensions import Unpack
 
-from mmfood.apis.checkpoints import Trained
-from mmfood.apis.inferencer import Inferencer, pack_calibration
-from mmfood.apis.plugins import plugin_scope
-from mmfood.apis.vetting import registered
-from mmfood.data.folders import data_folder
+from mmfood.answers.calibration import REGIONS, Calibration, fit_calibration, require_enough
+from mmfood.answers.evidence import gather_evidence
+from mmfood.answers.settings import SamplingOptions
+from mmfood.apis.opening import open_estimator
+from mmfood.apis.splits import held_out_split
+from mmfood.data.checks import inspect_all
+from mmfood.data.duplicates import copy_groups, signature
 from mmfood.data.photos import read_photo
-from mmfood.errors import InputError, raise_problems
-from mmfood.files import PathLike, atomic_write
-from mmfood.runtime.datasets import ListedDataset
-from mmfood.runtime.record import RECORD_KEY, require_same_classes
-from mmfood.uncertainty.calibration import Calibration, fit_calibration, require_enough
-
-
-def held_out_split(
-    trained: Trained, data_root: PathLike, ann_format: str | None = None, split: str | None = None
-) -> Any:
-    """The checked listing of `split`: by default val, or test where the data has no val."""
-    with plugin_scope(trained.scope):
-        options = trained.dataset_config(data_root, ann_format)
-        kind = registered(DATASETS, options.pop("type"))
-        if not (isinstance(kind, type) and issubclass(kind, ListedDataset)):
-            raise InputError(f"{trained.path}: was trained on a kind of dataset that `calibrate` can't read.")
-        split = split or ("val" if kind.has_split(data_folder(str(data_root)), "val") else "test")
-        listing = kind(split=split, strict=False, lazy_init=True, **options).listing
-    require_same_classes(trained.path, trained.classes, listing.classes)
-    raise_problems(kind.check({"held out": listing})[0])
-    return listing
+from mmfood.data.samples import LabelledPhoto, Listing
+from mmfood.errors import InputError
+from mmfood.files import PathLike, write_file
+from mmfood.runtime.saved import ModelSource, SavedModel
+from mmfood.runtime.weights import checkpoint_bytes
 
 
 def calibrate(
-    checkpoint: PathLike,
+    checkpoint: ModelSource,
     data_root: PathLike,
     risk: float,
     out: PathLike,
@@ -46,32 +33,56 @@ def calibrate(
     coverage: float = 0.9,
     ann_format: str | None = None,
     split: str | None = None,
-    **options: Any,
+    device: object = None,
+    chunk_size: int | None = None,
+    **sampling: Unpack[SamplingOptions],
 ) -> Calibration:
-    """Write a calibrated copy of the checkpoint to `out`.
+    """Write a calibrated copy of the model to `out`. A list of checkpoints becomes one file, an ensemble.
 
     Args:
         risk: The bound on the expected share of a photo's pixels, or of photos, answered wrongly.
         region: 'food' counts only the pixels that are annotated as food.
         coverage: The expected share of a photo's foods whose true area lies in its interval.
-        options: Those of `Inferencer`.
+        device, chunk_size, sampling: As for `Inferencer`.
     """
-    trained = Trained.open(checkpoint)
-    if Path(out).is_dir() or (Path(out).exists() and Path(out).samefile(trained.path)):
-        raise InputError(f"{out}: --out must name a new file, so that the original checkpoint stays intact.")
-    if region not in ("all", "food"):
+    if region not in REGIONS:
         raise InputError(f"region={region!r} is unknown. Use 'all' or 'food'.")
-    trained.record.pop("calibration", None)
-    listing = held_out_split(trained, data_root, ann_format, split)
-    require_enough(len(listing.samples), risk, coverage)
-    print_log(f"Calibrating on the {len(listing.samples)} photos of {listing.folder}.", "current")
-    inferencer = Inferencer(trained, **options)
-    predictor, evidence = inferencer.predictor, []
-    for sample in tqdm(listing.samples, "Calibrating", unit="photo"):
-        (output,) = predictor.infer([inferencer.pack(read_photo(sample.photo, getattr(sample, "upright", True)))])
-        evidence.append(predictor.evidence(output, sample, region))
-    calibration = fit_calibration(evidence, risk, region, coverage, predictor.settings)
-    record = dict(trained.record, calibration=pack_calibration(calibration))
-    with atomic_write(out) as file:
-        torch.save(trained.content | {RECORD_KEY: record}, file)
+    model = replace(SavedModel.open(checkpoint), stored_calibration=None)
+    _require_free(Path(out), model)
+    listing = held_out_split(model, data_root, ann_format, split)
+    samples = _one_of_each_picture(listing)
+    kind = "held-out photos" if len(samples) == len(listing.samples) else "held-out photos that are no copies"
+    require_enough(len(samples), risk, coverage, kind)
+    print_log(f"Calibrating on {len(samples)} photos of {listing.folder}.", "current")
+
+    estimator = open_estimator(model, sampling, device, chunk_size)
+    estimates = estimator(read_photo(sample.photo) for sample in samples)
+    evidence = [
+        gather_evidence(estimate, sample.truth(listing.classes), region)
+        for sample, estimate in zip(tqdm(samples, "Calibrating", unit="photo"), estimates, strict=True)
+    ]
+    calibration = fit_calibration(evidence, risk, region, coverage)
+    calibration = replace(calibration, sampling=estimator.card.sampling, preprocessing=model.card().preprocessing)
+    write_file(out, checkpoint_bytes(model.calibrated(calibration)))
     return calibration
+
+
+def _require_free(out: Path, model: SavedModel) -> None:
+    """Only an earlier calibration of the very same weights may be replaced."""
+    if not out.exists():
+        return
+    if out.is_file() and not any(map(out.samefile, model.paths)):
+        with suppress(InputError):
+            existing = SavedModel.open(out)
+            if existing.stored_calibration and existing.has_weights_of(model):
+                return
+    raise InputError(f"{out}: exists, and is no calibrated copy of this model. It stays intact. Name a new file.")
+
+
+def _one_of_each_picture(listing: Listing) -> list[LabelledPhoto]:
+    """Copies are no further evidence. Counting them would shrink the safety margin."""
+    signatures = inspect_all(listing, listing.samples, lambda sample: signature(sample.photo))
+    _, firsts = np.unique(copy_groups(np.array(signatures)), return_index=True)
+    if copies := len(listing.samples) - len(firsts):
+        print_log(f"Left out {copies} photos that are copies of other held-out ones.", "current")
+    return [listing.samples[index] for index in sorted(firsts)]

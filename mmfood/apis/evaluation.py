@@ -1,136 +1,124 @@
-"""Tests a checkpoint on a config's test split, and writes metrics, predictions and a report."""
+"""Tests a model on a config's test split, and writes metrics, predictions and a report."""
 
 import copy
-import logging
-import math
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from mmengine.config import Config
-from mmengine.dist import is_main_process
+from mmengine.config import Config, ConfigDict
 from mmengine.logging import print_log
+from typing_extensions import Unpack
 
-from mmfood.apis.checkpoints import Trained
-from mmfood.apis.plugins import dataset_class, list_datasets, plugin_scope
+from mmfood.answers.settings import Sampling, SamplingOptions
+from mmfood.apis.opening import task_of
+from mmfood.apis.splits import list_as_trained
 from mmfood.errors import InputError, raise_problems
-from mmfood.files import PathLike, write_csv, write_json
-from mmfood.report import classification, segmentation
-from mmfood.report.outputs import FORMAT_VERSION, claim_folder
-from mmfood.runtime.config import dataset_configs
-from mmfood.runtime.hooks import bare_model
-from mmfood.runtime.record import require_same_classes
-from mmfood.runtime.runner import FoodRunner
-from mmfood.runtime.weights import to_plain
-from mmfood.uncertainty.masks import check_sample_count
+from mmfood.files import PathLike
+from mmfood.report.folder import OutputFolder
+from mmfood.report.metrics import Metrics
+from mmfood.runtime.agreement import model_differences, pipeline_differences, require_same_settings
+from mmfood.runtime.components import building
+from mmfood.runtime.config import configure, model_config
+from mmfood.runtime.datasets import dataset_class, dataset_configs
+from mmfood.runtime.devices import default_device
+from mmfood.runtime.normalisation import settle_normalisation
+from mmfood.runtime.record import make_card
+from mmfood.runtime.runner import FoodRunner, join_processes_of
+from mmfood.runtime.saved import ModelSource, SavedModel
+from mmfood.runtime.task import Task, task_for
+from mmfood.runtime.test_loop import OUTPUT_NAMES
+from mmfood.runtime.upstream.mmengine_private import replace_test_loop
+from mmfood.runtime.vetting import vetted_model, vetted_testing
 
 
-def run_config(trained: Trained) -> Path:
-    """The config file that a checkpoint's run saved beside it."""
-    path = trained.path.parent / Path(str(trained.record.get("run"))).name / "config.py"
-    if not path.is_file():
-        raise InputError(f"{trained.path}: its run's config is not beside it. Name a CONFIG before the CHECKPOINT.")
-    return path
+def saved_config(checkpoint: ModelSource, options: Mapping[str, object] | None = None, **settings: object) -> Config:
+    """A config for `evaluate`, from what the checkpoint stores. The other arguments are those of `load_config`."""
+    model = SavedModel.open(checkpoint)
+    record, task = model.first.require_record(), task_of(model)
+    with task.scope():
+        testing = vetted_testing(record["testing"], model.name)
+        cfg = Config(dict(testing, model=vetted_model(record["model"], model.name)))
+    cfg.update(default_scope=task.name, work_dir=str(model.first.path.parent), env_cfg=dict(cudnn_benchmark=True))
+    return configure(cfg, options, **settings)
 
 
 def evaluate(
     cfg: Config,
-    checkpoint: PathLike | Trained | None = None,
+    checkpoint: ModelSource | None = None,
     out: PathLike | None = None,
     show_dir: PathLike | None = None,
-    **sampling: Any,
-) -> dict[str, Any]:
+    chunk_size: int | None = None,
+    allow_changes: bool = False,
+    **sampling: Unpack[SamplingOptions],
+) -> Metrics:
     """Test with MC-dropout, and give the content of metrics.json.
 
     Args:
-        checkpoint: By default, the last one in the config's work directory.
+        checkpoint: By default, the chosen one of the config's work directory. A list is an ensemble.
         out: By default, test/ in the work directory.
-        sampling: `samples`, `seed`, `stratified` and, for a segmenter, the other options of `MCSampler`.
+        show_dir: Where a segmenter's panels go. By default, panels/ in `out`.
+        allow_changes: Whether the model may be tested under other settings than it was trained with.
+        chunk_size, sampling: As for `Inferencer`. By default, those of the calibration or else of the config.
     """
     cfg = copy.deepcopy(cfg)
-    trained = checkpoint if isinstance(checkpoint, Trained) else Trained.open(checkpoint or cfg.work_dir)
-    out = Path(out or Path(cfg.work_dir, "test"))
-    sampling = {key: value for key, value in sampling.items() if value is not None}
-    check_sample_count(sampling.get("samples", 0))
-    for key in ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler"):
-        cfg[key] = None
-    cfg.update(val_dataloader=None, val_cfg=None, val_evaluator=None)
-    cfg.update(load_from=str(trained.path), resume=False, work_dir=str(out / "log"))
-    with plugin_scope(cfg.get("default_scope")) as plugin:
-        if trained.record.get("scope", cfg.default_scope) != cfg.default_scope:
-            raise InputError(f"{trained.path}: holds another kind of model. Use the config that trained it.")
-        folder = _fit_to_data(cfg, trained, plugin)
-        claim_folder(out)
-        steps = to_plain(dict(dataset_configs(cfg))["test"].get("pipeline"))
-        if steps != (trained.record.get("pipeline") or steps):
-            print_log(
-                f"The test pipeline is not the one that {trained.path} was trained for.", "current", logging.WARNING
-            )
+    task, model = task_for(cfg.get("default_scope")), SavedModel.open(checkpoint or cfg.work_dir)
+    if model.first.record.get("scope", task.name) != task.name:
+        raise InputError(f"{model.name}: holds another kind of model. Use the config that trained it.")
+    if not cfg.get("test_dataloader"):
+        raise InputError(f"{cfg.filename}: has no test_dataloader. Add one.")
+    folder = OutputFolder(out or Path(cfg.work_dir, "test"), "test", OUTPUT_NAMES)
+    configured = task.take_test_options(cfg)
+    configured_show_dir, configured_chunk_size = configured.pop("show_dir", None), configured.pop("chunk_size", None)
+    show_dir, chunk_size = show_dir or configured_show_dir, chunk_size or configured_chunk_size
+    default = model.card().sampling if model.stored_calibration else Sampling().changed(**configured)
+    chosen = default.changed(**sampling)
 
-        segmenting = cfg.default_scope == "mmseg"
-        if segmenting:
-            _add_sampling(cfg, dict(sampling, out_dir=str(out), **({"show_dir": str(show_dir)} if show_dir else {})))
-        else:
-            cfg.model.head.update({key: value for key, value in sampling.items() if key != "precision"})
-        cfg.default_hooks.setdefault("logger", dict(type="LoggerHook"))["interval"] = 10
-        cfg.setdefault("log_processor", {})["num_digits"] = 3
-        trained.content.pop("state_dict", None)
-        runner = FoodRunner.from_cfg(cfg)
-        scores = runner.test()
-    details: dict[str, Any] = {}
-    for metric in runner.test_evaluator.metrics:
-        details |= getattr(metric, "details", {})
-    if segmenting:
-        hook = next(hook for hook in runner.hooks if isinstance(hook, plugin.MCDropoutHook))
-        settings = hook.sampler.settings
-    else:
-        head: Any = bare_model(runner).head
-        settings = dict(mc_samples=head.samples, seed=head.seed, stratified=head.stratified)
-    settings |= dict(checkpoint=str(trained.path), data=folder, photos=len(runner.test_dataloader.dataset))
-    per_photo = details.pop("per_photo", [])
-    metrics = _without_nan(to_plain(dict(format_version=FORMAT_VERSION, **scores, settings=settings, **details)))
-    if is_main_process():
-        write_json(out / "metrics.json", metrics)
-        if segmenting:
-            segmentation.write_report(out, metrics, per_photo, hook.show_dir)
-        else:
-            write_csv(out / "predictions.csv", list(per_photo[0]), per_photo)
-            classification.write_report(out, metrics, per_photo)
-    return metrics
+    join_processes_of(cfg)
+    with task.scope():
+        data = _fit_to_data(cfg, model, task)
+        network_cfg, pipeline = model_config(cfg), dict(dataset_configs(cfg))["test"].get("pipeline", [])
+        settle_normalisation(network_cfg, model.first.record)
+        networks = model.build(default_device(), network_cfg)
+        changes = model_differences(model.first.record, network_cfg) + pipeline_differences(
+            model.first.record, pipeline
+        )
+        if not allow_changes:
+            require_same_settings(model.name, changes, " To study such a change, pass --allow-changes.")
+        settings = dict(task=task.name, checkpoint=model.name, data=data, changes=changes)
+        training = model.first.record.get("training")
+
+        runner = FoodRunner.for_testing(cfg, networks[0], folder.path / "log")
+        with building("the test loader"):
+            loader = runner.build_dataloader(cfg.test_dataloader)
+        # The loader packs the photos, so the estimator needs no pipeline of its own.
+        card = replace(make_card(loader.dataset.metainfo, [], network_cfg, training), sampling=chosen)
+        estimator = task.estimator(networks, card, chunk_size)
+        with building("test_evaluator"):
+            loop = task.test_loop(runner, loader, task.metrics(_metrics_of(cfg)), estimator, folder, show_dir, settings)
+        del model  # Its copy of the weights is no longer needed.
+        replace_test_loop(runner, loop)
+        runner.test()
+    return loop.metrics
 
 
-def _fit_to_data(cfg: Config, trained: Trained, plugin: Any) -> str | None:
-    """Check the test split against the checkpoint, and size the model for it. Gives the split's folder."""
-    for _, options in dataset_configs(cfg):
+def _metrics_of(cfg: Config) -> list[ConfigDict]:
+    configured = cfg.get("test_evaluator") or []
+    if isinstance(configured, dict):
+        configured = configured.get("metrics", configured)
+    return [configured] if isinstance(configured, dict) else list(configured)
+
+
+def _fit_to_data(cfg: Config, model: SavedModel, task: Task) -> str | None:
+    """Check the test split against the checkpoint, and size the network for it. Gives the split's folder."""
+    folder = None
+    for split, options in dataset_configs(cfg):
+        if split != "test":
+            continue
+        folder = options.get("data_root")
         if dataset_class(options):
-            trained.complete_dataset(options)
-    dataset = list_datasets(cfg, ("test",)).get("test")
-    if dataset is None:
-        return cfg.test_dataloader.dataset.get("data_root")
-    listing = dataset.listing
-    require_same_classes(trained.path, trained.classes, listing.classes)
-    saved = trained.record.get("metainfo", {}).get("cuisine_of_dish")
-    if saved and list(saved) != list(listing.cuisine_of_dish):
-        raise InputError(f"{trained.path}: was trained with other cuisines for these dishes. Use its hierarchy.")
-    raise_problems(dataset.check({"test": listing})[0])
-    plugin.fit_to_classes(cfg.model, dataset.metainfo)
-    print_log(f"Testing {trained.path} on the {len(listing.samples)} photos of {listing.folder}.", "current")
-    return str(listing.folder)
-
-
-def _add_sampling(cfg: Config, options: dict[str, Any]) -> None:
-    hooks = list(cfg.get("custom_hooks") or [])
-    given: dict[str, Any] = next((hook for hook in hooks if hook["type"] == "MCDropoutHook"), {})
-    cfg.custom_hooks = [hook for hook in hooks if hook is not given] + [{**given, **options, "type": "MCDropoutHook"}]
-    ours = ("FoodIoUMetric", "UncertaintyMetric")
-    metrics = cfg.test_evaluator if isinstance(cfg.test_evaluator, list) else [cfg.test_evaluator]
-    others = [metric for metric in metrics if metric["type"] not in (*ours, "IoUMetric")]
-    cfg.test_evaluator = [*(dict(type=name) for name in ours), *others]
-
-
-def _without_nan(value: Any) -> Any:
-    """JSON has no NaN, so an undefined score becomes null."""
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+            dataset = list_as_trained(options, model.first)
+            raise_problems(dataset.check({"test": dataset.listing})[0])
+            task.fit_to_classes(model_config(cfg), dataset.metainfo)
+            folder = str(dataset.listing.folder)
+            print_log(f"Testing {model.name} on the {len(dataset.listing.samples)} photos of {folder}.", "current")
+    return folder

@@ -7,30 +7,62 @@ from pathlib import Path
 from mmengine.config import Config
 from mmengine.dist import get_world_size
 
-from mmfood.apis.plugins import dataset_class, list_datasets, plugin_scope
 from mmfood.errors import InputError, raise_problems
-from mmfood.runtime.devices import join_processes
-from mmfood.runtime.optim import apply_amp, drop_empty_phases
-from mmfood.runtime.record import last_checkpoint
-from mmfood.runtime.runner import FoodRunner
+from mmfood.runtime.config import model_config
+from mmfood.runtime.datasets import dataset_class, dataset_configs, list_datasets
+from mmfood.runtime.hooks.resume import checkpoint_to_resume
+from mmfood.runtime.normalisation import settle_normalisation
+from mmfood.runtime.runner import FoodRunner, join_processes_of
+from mmfood.runtime.saved import Checkpoint, SavedModel
+from mmfood.runtime.schedules import drop_empty_phases
+from mmfood.runtime.task import task_for
+from mmfood.runtime.work_dirs import last_checkpoint
 
 
 def train(cfg: Config) -> Path | None:
     """Check the data, fit the model's outputs to its classes, and train. Gives the last checkpoint."""
     cfg = copy.deepcopy(cfg)
-    join_processes(cfg.get("launcher", "none"))
-    with plugin_scope(cfg.get("default_scope")) as plugin:
+    task = task_for(cfg.get("default_scope"))
+    join_processes_of(cfg)
+    _make_paths_absolute(cfg)
+    with task.scope():
+        _follow_the_start(cfg)
         datasets = list_datasets(cfg, ("train", "val"))
         if "train" in datasets:
             dataset = datasets["train"]
-            raise_problems(dataset.check({name: found.listing for name, found in datasets.items()})[0])
-            plugin.fit_to_classes(cfg.model, dataset.metainfo)
+            raise_problems(dataset.check({split: found.listing for split, found in datasets.items()})[0])
+            task.fit_to_classes(cfg.model, dataset.metainfo)
             _fit_batches(cfg, len(dataset.listing.samples))
         if cfg.get("val_dataloader") and dataset_class(cfg.val_dataloader.dataset) and "val" not in datasets:
             cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
-        apply_amp(cfg)
-        FoodRunner.from_cfg(cfg).train()
+        FoodRunner.for_training(cfg).train()
     return last_checkpoint(cfg.work_dir)
+
+
+def _make_paths_absolute(cfg: Config) -> None:
+    """The checkpoint remembers them, and may be used from another folder."""
+    for _, dataset in dataset_configs(cfg):
+        for key in ("data_root", "exclude"):
+            if dataset.get(key):
+                dataset[key] = str(Path(dataset[key]).expanduser().resolve())
+
+
+def _follow_the_start(cfg: Config) -> None:
+    """Take over from the run's first weights what the config leaves open."""
+    load_from = cfg.get("load_from")
+    resumed = checkpoint_to_resume(cfg.work_dir, load_from) if cfg.get("resume") else None
+    start = resumed or (load_from if load_from and Path(load_from).is_file() else None)
+    checkpoint = SavedModel.open(start).first if start else None
+    settle_normalisation(model_config(cfg), checkpoint.record if checkpoint else None)
+    if checkpoint and resumed and checkpoint.record.get("format_version") == 1:
+        _read_data_as_version_1(cfg, checkpoint)
+
+
+def _read_data_as_version_1(cfg: Config, checkpoint: Checkpoint) -> None:
+    """A run of version 1 keeps its classes, also where its data would give others today."""
+    for _, options in dataset_configs(cfg):
+        if kind := dataset_class(options):
+            kind.follow_training(options, checkpoint.record["dataset"], checkpoint.metainfo["classes"])
 
 
 def _fit_batches(cfg: Config, photos: int) -> None:

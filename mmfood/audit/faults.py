@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypedDict
 
 import cv2
 import numpy as np
@@ -22,6 +22,30 @@ _BORDER_WEIGHT = 0.5
 _OUTLINE_SHARE = 0.4  # of a food's area
 _USUAL_MIX_UP = 0.03  # of a food's area, averaged over its photos
 _SMALLEST_FAULT = 0.004  # of the photo
+_CLEAR_SUSPICION = 0.5  # The label has under half the probability of the predicted class.
+_FOOD_DOUBT_POWER = 5  # A label with an eighth of the prediction's probability then counts half.
+_PHOTOS_TO_LEARN_A_FOOD = 0.5  # With one other photo of a food, a claim about it counts two thirds.
+
+
+class Suspects(TypedDict):
+    """In shares of a photo's labelled pixels."""
+
+    areas: list[tuple[int, float]]
+    """Of each annotated class."""
+    disputes: list[tuple[int, int, float]]
+    """The annotated class, the predicted one, and the suspicion in wide regions between the two."""
+    border: float
+    """The suspicion outside wide regions."""
+
+
+class Verdict(TypedDict):
+    score: float
+    fault: str
+    """The likeliest, in words. Empty if none is clear."""
+    kind: str
+    """One of KINDS, or empty."""
+    foods: list[str]
+    """Those involved."""
 
 
 def find_suspects(
@@ -31,19 +55,19 @@ def find_suspects(
     suspicion = np.where((best != labels) & (labels != IGNORE), 1 - label_probs / confidence, 0).clip(0, 1)
     side = 2 * round(_BORDER_WIDTH * np.sqrt(labels.size) / 2) + 1
     brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (max(side, 3),) * 2)
-    wide = cv2.morphologyEx((suspicion > 0.5).astype(np.uint8), cv2.MORPH_OPEN, brush) > 0
+    wide = cv2.morphologyEx((suspicion > _CLEAR_SUSPICION).astype(np.uint8), cv2.MORPH_OPEN, brush) > 0
     # Telling foods apart is the model's weak side, so there only a label that it rules out counts in full.
-    return np.where((labels != 0) & (best != 0), suspicion**5, suspicion), wide
+    return np.where((labels != 0) & (best != 0), suspicion**_FOOD_DOUBT_POWER, suspicion), wide
 
 
-def tally_suspects(labels: np.ndarray, best: np.ndarray, suspicion: np.ndarray, wide: np.ndarray) -> dict[str, Any]:
-    """Shares of the labelled pixels: each class's area, each (annotated, predicted) dispute, and borders."""
+def tally_suspects(labels: np.ndarray, best: np.ndarray, suspicion: np.ndarray, wide: np.ndarray) -> Suspects:
+    """`suspicion` and `wide` are those of `find_suspects`."""
     counts = pixel_counts(labels)[:IGNORE]
     pixels = max(counts.sum(), 1)
     disputes = np.bincount(labels[wide].astype(int) * 256 + best[wide], suspicion[wide]) / pixels
-    return dict(
-        areas=[[int(label), counts[label] / pixels] for label in np.flatnonzero(counts)],
-        disputes=[[*divmod(int(pair), 256), disputes[pair]] for pair in np.flatnonzero(disputes)],
+    return Suspects(
+        areas=[(int(label), counts[label] / pixels) for label in np.flatnonzero(counts)],
+        disputes=[(*divmod(int(pair), 256), disputes[pair]) for pair in np.flatnonzero(disputes)],
         border=float(suspicion[~wide].sum() / pixels),
     )
 
@@ -56,7 +80,7 @@ class Judge:
     way round, in the other photos, and only as far as it covers the whole food.
     """
 
-    def __init__(self, tallies: Sequence[Mapping[str, Any]], classes: Sequence[str]) -> None:
+    def __init__(self, tallies: Sequence[Suspects], classes: Sequence[str]) -> None:
         self._classes = classes
         self._photos = Counter(label for tally in tallies for label, _ in tally["areas"])
         self._mix_ups: dict[tuple[int, int], float] = defaultdict(float)
@@ -64,8 +88,7 @@ class Judge:
             for pair, share in _mix_ups(tally).items():
                 self._mix_ups[pair] += share
 
-    def __call__(self, tally: Mapping[str, Any]) -> dict[str, Any]:
-        """The photo's `score`, its likeliest `fault` in words, that fault's `kind`, and the `foods` involved."""
+    def __call__(self, tally: Suspects) -> Verdict:
         areas, own = dict(tally["areas"]), _mix_ups(tally)
         faults: dict[tuple[str, str], float] = defaultdict(float)
         foods = {self._classes[label] for label in areas if label}
@@ -77,7 +100,7 @@ class Judge:
         if largest < _SMALLEST_FAULT:
             kind = fault = ""
         score = sum(faults.values()) + _BORDER_WEIGHT * tally["border"]
-        return dict(score=score, fault=fault, kind=kind, foods=sorted(foods))
+        return Verdict(score=score, fault=fault, kind=kind, foods=sorted(foods))
 
     def _credibility(self, annotated: int, predicted: int, own: Mapping[tuple[int, int], float]) -> float:
         usual = sum(
@@ -86,7 +109,7 @@ class Judge:
         )
         others = self._photos[annotated] - 1  # A food seen nowhere else can't have been learned.
         whole = sum(share for (food, _), share in own.items() if food == annotated)
-        return math.exp(-usual / _USUAL_MIX_UP) * others / (others + 0.5) * whole
+        return math.exp(-usual / _USUAL_MIX_UP) * others / (others + _PHOTOS_TO_LEARN_A_FOOD) * whole
 
     def _describe(self, annotated: int, predicted: int, share: float, areas: Mapping[int, float]) -> tuple[str, str]:
         food = annotated or predicted
@@ -98,7 +121,7 @@ class Judge:
         return kind, f"{kind}: {self._classes[food]}"
 
 
-def _mix_ups(tally: Mapping[str, Any]) -> dict[tuple[int, int], float]:
+def _mix_ups(tally: Suspects) -> dict[tuple[int, int], float]:
     """For each (annotated, predicted) pair of foods, the share of the first that is taken for the second."""
     areas = dict(tally["areas"])
     return {(a, b): share / areas[a] for a, b, share in tally["disputes"] if a and b}

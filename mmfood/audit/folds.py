@@ -3,8 +3,7 @@
 The backbone runs once for each photo, and all heads train on a bounded sample of its feature cells.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -16,15 +15,24 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 from tqdm import tqdm, trange
 
-import mmfood.seg  # noqa: F401  (registers the segmentor and the backbones)
 from mmfood.data.classes import IGNORE
 from mmfood.data.photos import resize_map
+from mmfood.runtime.components import building
 from mmfood.runtime.devices import has_bfloat16, with_fast_layout
+from mmfood.runtime.estimator import Packed
+from mmfood.seg import FoodSegmentor
 from mmfood.uncertainty.passes import dropout_layers
 
-_POOL_ELEMENTS, _POOL_CELLS = 2**29, 2**20
+_POOL_ELEMENTS, _POOL_CELLS = 2**29, 2**20  # The sample of cells takes at most 1 GB.
 _BATCH, _HIDDEN = 512, 256
+_PICTURES_A_BATCH = 8  # The cells pose as this many pictures of one column, each with its own dropped channels.
+_HIDDEN_DROPOUT = 0.3  # This is the layer that samples.
+_RARITY_POWER = 0.35  # Rare foods are drawn more often, or they would never be learned.
+
+# A short and strongly regularised training, so that the heads don't learn bad annotations by heart.
 _EPOCHS, _FEWEST_STEPS = 1.6, 200
+_CHANNEL_DROPOUT, _WEIGHT_DECAY, _PEAK_RATE = 0.5, 3, 3e-3
+_LOSS_EXPONENT = 0.7  # q of the generalised cross-entropy (Zhang and Sabuncu, 2018)
 
 
 @MODELS.register_module()
@@ -45,10 +53,12 @@ class ProbeHead(BaseDecodeHead):
         super().__init__(in_channels, _HIDDEN, num_classes=num_classes, dropout_ratio=0)
         self.norm = nn.BatchNorm2d(in_channels, affine=False, momentum=None)
         self.hidden = nn.Sequential(nn.Conv2d(in_channels, _HIDDEN, 1), nn.ReLU())
-        self.dropout = nn.Dropout(0.3)
+        self.dropout = nn.Dropout(_HIDDEN_DROPOUT)
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
-        return self.cls_seg(self.hidden(F.dropout2d(self.norm(inputs[-1]), 0.5, self.training)))
+        features = F.dropout2d(self.norm(inputs[-1]), _CHANNEL_DROPOUT, self.training)
+        logits: Tensor = self.cls_seg(self.hidden(features))
+        return logits
 
 
 def assign_folds(photos: int, folds: int, seed: int) -> np.ndarray:
@@ -56,35 +66,36 @@ def assign_folds(photos: int, folds: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(photos) % folds
 
 
-def frozen_trunk(model: Mapping[str, Any], classes: int, device: torch.device) -> Any:
+def frozen_trunk(model: ConfigDict, classes: int, device: torch.device) -> FoodSegmentor:
     """A segmentor on the config's ImageNet backbone, without dropout, that awaits a `ProbeHead`."""
-    trunk = MODELS.build(
-        ConfigDict(
-            {key: model[key] for key in ("data_preprocessor", "backbone", "pretrained") if key in model},
-            type="FoodSegmentor",
-            neck=dict(type="HypercolumnNeck"),
-            decode_head=dict(type="ProbeHead", in_channels=1, num_classes=classes),
-        )
+    parts = ConfigDict({key: model[key] for key in ("data_preprocessor", "backbone", "pretrained") if key in model})
+    parts.update(
+        neck=dict(type="HypercolumnNeck"), decode_head=dict(type="ProbeHead", in_channels=1, num_classes=classes)
     )
+    with building("the model"):
+        trunk = FoodSegmentor(**parts)
     trunk.backbone.init_weights()
     for layer in dropout_layers(trunk.backbone).values():
-        layer.p = 0.0  # type: ignore[assignment]
-    return with_fast_layout(revert_sync_batchnorm(trunk)).to(device).eval()
+        layer.p = 0.0
+    revert_sync_batchnorm(trunk)  # It replaces the layers in place.
+    with_fast_layout(trunk).to(device).eval()
+    return trunk
 
 
 @torch.no_grad()
-def pool_cells(trunk: Any, photos: int, load: Callable[[int], tuple[Any, np.ndarray]]) -> tuple[Tensor, Tensor, Tensor]:
+def pool_cells(
+    trunk: FoodSegmentor, photos: int, load: Callable[[int], tuple[Packed, np.ndarray]]
+) -> tuple[Tensor, Tensor, Tensor]:
     """Features [cells, channels], labels and photo numbers [cells], the same share from each photo."""
     parts = []
     for index in trange(photos, desc="Extracting features", unit="photo"):
         packed, labels = load(index)
         inputs = trunk.data_preprocessor(dict(inputs=[packed["inputs"]], data_samples=[packed["data_samples"]]))
         (features,) = trunk.extract_feat(inputs["inputs"])
-        cell_labels = torch.from_numpy(resize_map(labels, features.shape[:1:-1])).flatten()
+        cell_labels = torch.from_numpy(resize_map(labels, (features.shape[3], features.shape[2]))).flatten()
         labelled = (cell_labels != IGNORE).nonzero()[:, 0]
-        chosen = labelled[
-            torch.randperm(len(labelled))[: max(1, min(_POOL_ELEMENTS // features.shape[1], _POOL_CELLS) // photos)]
-        ]
+        share = max(1, min(_POOL_ELEMENTS // features.shape[1], _POOL_CELLS) // photos)
+        chosen = labelled[torch.randperm(len(labelled))[:share]]
         cells = features[0].flatten(1).T[chosen.to(features.device)].bfloat16().cpu()
         parts.append((cells, cell_labels[chosen].long(), torch.full_like(chosen, index)))
     cells, cell_labels, owners = map(torch.cat, zip(*parts, strict=True))
@@ -92,29 +103,26 @@ def pool_cells(trunk: Any, photos: int, load: Callable[[int], tuple[Any, np.ndar
 
 
 def train_probe(cells: Tensor, labels: Tensor, allowed: Tensor, classes: int, device: torch.device) -> ProbeHead:
-    """A head trained on the cells that `allowed` indexes.
-
-    It trains briefly and with strong regularisation. Otherwise it learns the bad annotations by heart,
-    and repeats their mistakes on similar photos.
-    """
-    head = ProbeHead(cells.shape[1], classes).to(device)
+    """A head trained on the cells that `allowed` indexes."""
+    head = ProbeHead(cells.shape[1], classes)
+    head.to(device)
     steps = max(_FEWEST_STEPS, round(_EPOCHS * len(allowed) / _BATCH))
-    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=3, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=steps)
-    # Rare foods are drawn more often, or they would never be learned.
-    chances = labels[allowed].bincount()[labels[allowed]].double() ** -0.35
+    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _PEAK_RATE, total_steps=steps)
+    chances = labels[allowed].bincount()[labels[allowed]].double() ** -_RARITY_POWER
     batches = allowed[torch.multinomial(chances, steps * _BATCH, replacement=True)].view(steps, _BATCH)
     fast = has_bfloat16(device)
     for step, batch in enumerate(tqdm(batches, "Training a fold's head", unit="step", leave=False)):
-        # The cells pose as eight pictures of one column each.
-        features = cells[batch].to(device, torch.bfloat16 if fast else torch.float32).view(8, -1, 1, cells.shape[1])
+        features = cells[batch].to(device, torch.bfloat16 if fast else torch.float32)
+        features = features.view(_PICTURES_A_BATCH, -1, 1, cells.shape[1])
         with torch.autocast(device.type, torch.bfloat16, enabled=fast):
             logits = head([features.permute(0, 3, 1, 2)])
-            losses = F.cross_entropy(logits, labels[batch].view(8, -1, 1).to(device), reduction="none")
+            losses = F.cross_entropy(logits, labels[batch].view(_PICTURES_A_BATCH, -1, 1).to(device), reduction="none")
         # Generalised cross-entropy, phased in: a label that the head can't believe stops pulling on it.
-        trust = torch.exp(-0.7 * min(1, 2 * step / steps) * losses.detach())
+        trust = torch.exp(-_LOSS_EXPONENT * min(1, 2 * step / steps) * losses.detach())
         optimizer.zero_grad()
         (trust * losses).mean().backward()
         optimizer.step()
         schedule.step()
-    return head.eval()
+    head.eval()
+    return head

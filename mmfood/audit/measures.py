@@ -1,8 +1,7 @@
 """Published measures of a photo's annotation: the 2022 paper's EM1 to EM3, and softmin."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -17,9 +16,26 @@ WORST_FIRST |= {"mean_entropy": 1, "mean_mutual_information": 1, "softmin": -1}
 """Each measure, and the sign that makes it larger for a worse annotation."""
 
 
+class UncertainPixels(TypedDict):
+    pixels: int
+    """In the region."""
+    above: list[int]
+    """How many of them are uncertain, at each step of lambda."""
+
+
+class Measures(TypedDict):
+    """The means are None for a photo without labelled pixels."""
+
+    uncertain: dict[str, UncertainPixels]
+    """For the annotated food and the annotated background."""
+    mean_entropy: float | None
+    mean_mutual_information: float | None
+    softmin: float | None
+
+
 def measure(
-    entropy: np.ndarray, information: np.ndarray, label_probs: np.ndarray, labels: np.ndarray, classes: int
-) -> dict[str, Any]:
+    entropy: np.ndarray, information: np.ndarray | None, label_probs: np.ndarray, labels: np.ndarray, classes: int
+) -> Measures:
     """A photo's measures from its maps [H, W]. Ignored pixels count in none.
 
     For EM1 to EM3 it counts the uncertain pixels at every lambda, so a new lambda needs no new sampling.
@@ -30,14 +46,14 @@ def measure(
     for name, region in (("food", labelled & (labels != 0)), ("background", labels == 0)):
         values = np.sort(entropy[region]).astype(np.float64)
         above = len(values) - np.searchsorted(values, thresholds, side="right")
-        uncertain[name] = dict(pixels=len(values), above=above.tolist())
+        uncertain[name] = UncertainPixels(pixels=len(values), above=above.tolist())
     if not labelled.any():
-        return dict(uncertain=uncertain, mean_entropy=None, mean_mutual_information=None, softmin=None)
+        return Measures(uncertain=uncertain, mean_entropy=None, mean_mutual_information=None, softmin=None)
     quality = label_probs[labelled].astype(np.float64)
-    return dict(
+    return Measures(
         uncertain=uncertain,
         mean_entropy=float(entropy[labelled].mean()),
-        mean_mutual_information=float(information[labelled].mean()),
+        mean_mutual_information=None if information is None else float(information[labelled].mean()),
         softmin=float(np.average(quality, weights=np.exp((1 - quality) / _SOFTMIN_TEMPERATURE))),
     )
 
@@ -48,13 +64,13 @@ def lambda_step(lambda_: float) -> int:
     return round(lambda_ * _LAMBDA_STEPS)
 
 
-def at_lambda(measures: Mapping[str, Any], lambda_: float) -> dict[str, Any]:
+def at_lambda(measures: Measures, lambda_: float) -> dict[str, object]:
     """The measures as columns. EM1 covers the photo, EM2 its food and EM3 its background.
 
     Each is a share of its region, beside the paper's count. An empty region has neither.
     """
-    columns = dict(measures)
-    regions, step = columns.pop("uncertain"), lambda_step(lambda_)
+    columns = {name: value for name, value in measures.items() if name != "uncertain"}
+    regions, step = measures["uncertain"], lambda_step(lambda_)
     for name, parts in (("EM1", ("food", "background")), ("EM2", ("food",)), ("EM3", ("background",))):
         pixels = sum(regions[part]["pixels"] for part in parts)
         count = sum(regions[part]["above"][step] for part in parts)

@@ -1,35 +1,65 @@
 """Which model looks at which photo: one checkpoint for all, or a head for each fold."""
 
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import Protocol
 
 import torch
 from mmengine.config import Config
-from mmengine.dist import barrier, is_main_process
-from mmseg.registry import MODELS
+from mmengine.dist import is_main_process
+from torch import Tensor
 
-from mmfood.apis.checkpoints import Trained
+from mmfood.answers.card import ModelCard
+from mmfood.answers.settings import Sampling
 from mmfood.audit import folds
-from mmfood.audit.subject import Subject
+from mmfood.audit.split import AuditedSplit
 from mmfood.errors import InputError
-from mmfood.files import atomic_write, digest, file_digest
+from mmfood.files import digest, file_digest
+from mmfood.report.folder import OutputFolder
+from mmfood.runtime.agreement import model_differences, pipeline_differences, require_same_settings
 from mmfood.runtime.devices import default_device
-from mmfood.runtime.weights import read_checkpoint, to_plain
-from mmfood.seg import MCSampler, fit_to_classes
+from mmfood.runtime.normalisation import settle_normalisation
+from mmfood.runtime.processes import wait_for_all
+from mmfood.runtime.record import Metainfo, make_card
+from mmfood.runtime.saved import SavedModel
+from mmfood.runtime.weights import checkpoint_bytes, read_checkpoint, to_plain
+from mmfood.seg import TASK, MCSampler
 
+HEADS_FILE = "state/heads.pth"
 _FOLD_SAMPLES = 20
+_MAX_FOLDS = 50
+
+
+class AuditModel(Protocol):
+    key: str
+    """Names all that its answers depend on, beside the photo."""
+
+    def prepare(self, folder: OutputFolder) -> None:
+        """Do any slow work that sampling needs first."""
+
+    def sampler_for(self, index: int) -> MCSampler: ...
+
+
+def _card(cfg: Config, split: AuditedSplit, sampling: Sampling) -> ModelCard:
+    return replace(make_card(Metainfo(classes=split.classes), split.steps, cfg.model), sampling=sampling)
 
 
 class CheckpointModel:
-    """The paper's way: the model has seen the photos. `key` names all that its answers depend on."""
+    """The paper's way: the model has seen the photos."""
 
-    def __init__(self, cfg: Config, subject: Subject, trained: Trained, sampling: dict[str, Any]) -> None:
-        fit_to_classes(cfg.model, dict(classes=subject.classes))
-        model = trained.load_into(MODELS.build(cfg.model), default_device())
-        self._sampler = MCSampler(model, **sampling)
-        self.key = digest(file_digest(trained.path), to_plain(cfg.model), self._sampler.settings)
+    def __init__(
+        self, cfg: Config, split: AuditedSplit, model: SavedModel, sampling: Sampling, chunk_size: int | None
+    ) -> None:
+        record = model.first.record
+        TASK.fit_to_classes(cfg.model, Metainfo(classes=split.classes))
+        settle_normalisation(cfg.model, record)
+        networks = model.build(default_device(), cfg.model)
+        require_same_settings(
+            model.name, model_differences(record, cfg.model) + pipeline_differences(record, split.steps)
+        )
+        self._sampler = TASK.estimator(networks, _card(cfg, split, sampling), chunk_size)
+        self.key = digest(*map(file_digest, model.paths), to_plain(cfg.model), self._sampler.card.sampling.to_dict())
 
-    def prepare(self) -> None:
+    def prepare(self, folder: OutputFolder) -> None:
         pass
 
     def sampler_for(self, index: int) -> MCSampler:
@@ -39,42 +69,60 @@ class CheckpointModel:
 class FoldModels:
     """Each photo meets a head that never saw it. The heads depend on every annotation, and so does `key`."""
 
-    def __init__(self, cfg: Config, subject: Subject, count: int, folder: Path, sampling: dict[str, Any]) -> None:
-        if not 2 <= count <= min(len(subject.samples), 50):
-            raise InputError(f"--folds {count}: use from 2 to {min(len(subject.samples), 50)} folds.")
-        self._subject, self._count, self._path = subject, count, folder / "heads.pth"
-        self._sampling: dict[str, Any] = {"samples": _FOLD_SAMPLES, "seed": 0} | sampling
-        self._fold_of = folds.assign_folds(len(subject.samples), count, self._sampling["seed"])
-        torch.manual_seed(self._sampling["seed"])
-        self._trunk = folds.frozen_trunk(cfg.model, len(subject.classes), default_device())
-        backbone = digest(*(value.cpu().numpy().tobytes() for value in self._trunk.backbone.state_dict().values()))
-        setup = to_plain([cfg.model.backbone, cfg.model.data_preprocessor, subject.steps, subject.classes])
-        self._heads_key = digest(backbone, setup, subject.fingerprints, self._fold_of.tolist())
-        self.key = digest(self._heads_key, sorted(self._sampling.items()))
+    def __init__(
+        self, cfg: Config, split: AuditedSplit, count: int, sampling: Sampling, chunk_size: int | None
+    ) -> None:
+        most = min(len(split.samples), _MAX_FOLDS)
+        if not 2 <= count <= most:
+            raise InputError(f"--folds {count}: use from 2 to {most} folds.")
+        if sampling.mc_samples is None:
+            sampling = sampling.changed(mc_samples=_FOLD_SAMPLES)
+        self._split, self._count, self._chunk_size = split, count, chunk_size
+        self._fold_of = folds.assign_folds(len(split.samples), count, sampling.seed)
+        torch.manual_seed(sampling.seed)
+        settle_normalisation(cfg.model)
+        self._card = _card(cfg, split, sampling)
+        self._trunk = folds.frozen_trunk(cfg.model, len(split.classes), default_device())
+        # This checks the options against the network now, not after the heads have trained.
+        MCSampler([self._trunk], self._card).announce()
+        self._samplers: list[MCSampler] = []
 
-    def prepare(self) -> None:
+        backbone = digest(*(value.cpu().numpy().tobytes() for value in self._trunk.backbone.state_dict().values()))
+        setup = to_plain([cfg.model.backbone, cfg.model.data_preprocessor, split.steps, split.classes])
+        self._heads_key = digest(backbone, setup, split.fingerprints, self._fold_of.tolist())
+        self.key = digest(self._heads_key, _as_stored(sampling))
+
+    def prepare(self, folder: OutputFolder) -> None:
         """Train the heads, unless an earlier run left the same ones."""
-        if is_main_process() and not (self._path.exists() and read_checkpoint(self._path)["key"] == self._heads_key):
-            heads = self._train()
-            with atomic_write(self._path) as file:
-                torch.save(dict(key=self._heads_key, heads=heads), file)
-        barrier()
-        self._samplers = []
-        for weights in read_checkpoint(self._path)["heads"]:
-            head = folds.ProbeHead(len(weights["norm.running_mean"]), len(self._subject.classes))
+        path = folder.path / HEADS_FILE
+        if is_main_process() and not (path.exists() and read_checkpoint(path)["key"] == self._heads_key):
+            folder.write(HEADS_FILE, checkpoint_bytes(dict(key=self._heads_key, heads=self._train())))
+        wait_for_all()
+        for weights in read_checkpoint(path)["heads"]:
+            head = folds.ProbeHead(len(weights["norm.running_mean"]), len(self._split.classes))
             head.load_state_dict(weights)
             self._trunk.decode_head = head.to(default_device())
-            self._samplers.append(MCSampler(self._trunk, **self._sampling))
+            self._samplers.append(MCSampler([self._trunk], self._card, self._chunk_size))
 
-    def _train(self) -> list[dict[str, torch.Tensor]]:
-        cells, labels, owners = folds.pool_cells(self._trunk, len(self._fold_of), self._subject.load)
-        fold_of_cell, heads = torch.from_numpy(self._fold_of)[owners], []
+    def _train(self) -> list[dict[str, Tensor]]:
+        cells, labels, owners = folds.pool_cells(self._trunk, len(self._fold_of), self._split.load)
+        fold_of_cell = torch.from_numpy(self._fold_of)[owners]
+        heads = []
         for fold in range(self._count):
-            if not len(allowed := (fold_of_cell != fold).nonzero()[:, 0]):
-                raise InputError(f"{self._subject.listing.folder}: too few photos have labelled pixels for --folds.")
-            head = folds.train_probe(cells, labels, allowed, len(self._subject.classes), default_device())
+            allowed = (fold_of_cell != fold).nonzero()[:, 0]
+            if not len(allowed):
+                raise InputError(f"{self._split.listing.folder}: too few photos have labelled pixels for --folds.")
+            head = folds.train_probe(cells, labels, allowed, len(self._split.classes), default_device())
             heads.append(head.cpu().state_dict())
         return heads
 
     def sampler_for(self, index: int) -> MCSampler:
-        return self._samplers[self._fold_of[index]]
+        return self._samplers[int(self._fold_of[index])]
+
+
+def _as_stored(sampling: Sampling) -> list[tuple[str, object]]:
+    """The options in the form that the keys of stored audits were made from."""
+    defaults = Sampling().to_dict()
+    changed = {name: value for name, value in sampling.to_dict().items() if value != defaults[name]}
+    changed.update(samples=changed.pop("mc_samples"), seed=sampling.seed)
+    return sorted(changed.items())

@@ -1,33 +1,42 @@
 """What an audit has finished, a file for each photo, so that a killed run goes on where it stopped."""
 
-from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
+from mmfood.audit.faults import Suspects
+from mmfood.audit.measures import Measures
 from mmfood.data.text import read_json
 from mmfood.errors import InputError
-from mmfood.files import write_json
+from mmfood.files import json_text
+from mmfood.report.folder import OutputFolder
 
 FORMAT_VERSION = 1
+
+
+class Findings(TypedDict):
+    measures: Measures
+    suspects: Suspects
+
+
+def state_file(photo: str) -> str:
+    return f"state/photos/{photo}.json"
 
 
 class AuditState:
     """An entry counts only under the `key` that it was saved with, which names all that it depends on."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: OutputFolder) -> None:
+        self._folder = folder
 
-    def load(self, name: str, key: str | None = None) -> dict[str, Any] | None:
-        path = self._path(name)
+    def load(self, photo: str, key: str | None = None) -> Findings | None:
+        path = self._folder.path / state_file(photo)
         try:
             entry = read_json(path)
         except InputError:
             return None
         if entry["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path}: written by a newer mmfood. Upgrade, or choose another --out.")
-        return entry if key in (None, entry["key"]) else None
+        return Findings(measures=entry["measures"], suspects=entry["suspects"]) if key in (None, entry["key"]) else None
 
-    def save(self, name: str, key: str, content: dict[str, Any]) -> None:
-        write_json(self._path(name), dict(content, format_version=FORMAT_VERSION, key=key), indent=None)
-
-    def _path(self, name: str) -> Path:
-        return self.folder / "photos" / f"{name}.json"
+    def save(self, photo: str, key: str, findings: Findings) -> None:
+        entry = dict(findings, format_version=FORMAT_VERSION, key=key)
+        self._folder.write(state_file(photo), json_text(entry, indent=None))

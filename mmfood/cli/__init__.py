@@ -33,7 +33,7 @@ def run(arguments: Sequence[str]) -> int:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"(mmcv|mmseg|mmpretrain|mmengine|torch\.utils\.data)\b")
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            return args.run(args) or 0
+            return int(args.run(args) or 0)
     except (InputError, OSError) as error:
         if os.environ.get("MMFOOD_DEBUG"):
             raise

@@ -5,10 +5,14 @@ from pathlib import Path
 
 from mmfood.cli import common
 
+_PRINTED_PHOTOS = 5
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG", help="a config file, or the name of a shipped one")
-    parser.add_argument("checkpoint", metavar="CHECKPOINT", nargs="?", help="(default: the work directory's last)")
+    parser.add_argument(
+        "checkpoint", metavar="CHECKPOINT", nargs="?", help="(default: the work directory's best or last)"
+    )
     parser.add_argument("--out", metavar="O", required=True, help="the folder for the results; a rerun resumes")
     parser.add_argument(
         "--folds",
@@ -27,18 +31,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmfood.apis import print_table
     from mmfood.audit import audit
     from mmfood.audit.review_page import comparison_table
-    from mmfood.runtime.devices import join_processes
 
-    join_processes(args.launcher)
+    cfg = common.config_from(args, args.config)
     options = {name: getattr(args, name) for name in ("checkpoint", "folds", "split", "clean_root", "lambda_")}
-    results = audit(
-        common.config_from(args, args.config), args.out, **options, **common.sampling_options(args, "samples")
-    )
-    if results:
-        worst = [[row["image"], f"{row['score']:.3f}", row["fault"]] for row in results["ranking"][:5]]
-        common.print_table([["worst photos", "score", "likely fault"], *worst])
-        if results["comparison"]:
-            common.print_table(comparison_table(results["comparison"]))
-        print(f"\nReport: {Path(args.out, 'report.html')}")
+    results = audit(cfg, args.out, **options, **common.sampling_options(args))
+    if not results["ranking"]:  # Only the first process has it.
+        return
+    worst = [[row["image"], f"{row['score']:.3f}", row["fault"]] for row in results["ranking"][:_PRINTED_PHOTOS]]
+    print_table(["worst photos", "score", "likely fault"], worst)
+    if results["comparison"]:
+        header, *rows = comparison_table(results["comparison"])
+        print_table(header, rows)
+    print(f"\nReport: {Path(args.out, 'report.html')}")

@@ -10,7 +10,12 @@ def share(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint file, or a work directory")
+    parser.add_argument(
+        "checkpoint",
+        metavar="CHECKPOINT",
+        nargs="+",
+        help="a checkpoint file or a work directory; several are an ensemble",
+    )
     parser.add_argument(
         "--data-root", metavar="D", required=True, help="data whose val split the model never trained on"
     )

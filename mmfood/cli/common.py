@@ -1,11 +1,16 @@
-"""Arguments that several commands share, and their table printer."""
+"""Arguments that several commands share."""
 
 import argparse
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from mmfood.errors import InputError
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
+
+    from mmfood.answers.settings import SamplingOptions
 
 
 def at_least(lowest: int) -> Callable[[str], int]:
@@ -45,7 +50,7 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
         "--mc-samples",
         type=at_least(0),
         metavar="T",
-        help="dropout samples; 0 is one pass with dropout off (default: 100)",
+        help="dropout samples; 0 is one pass with dropout off (default: 100, or the calibration's)",
     )
     parser.add_argument(
         "--independent-masks",
@@ -56,15 +61,14 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=at_least(0), metavar="S", help="determines the masks (default: 0)")
 
 
-def sampling_options(args: argparse.Namespace, samples_key: str = "mc_samples") -> dict[str, Any]:
-    """The sampling options that were given."""
-    options = {
-        samples_key: args.mc_samples,
+def sampling_options(args: argparse.Namespace) -> "SamplingOptions":
+    """Those that were not given are None."""
+    return {
+        "mc_samples": args.mc_samples,
         "seed": args.seed,
         "precision": "float32" if args.float32 else None,
         "stratified": False if args.independent_masks else None,
     }
-    return {key: value for key, value in options.items() if value is not None}
 
 
 def add_launcher(parser: argparse.ArgumentParser) -> None:
@@ -78,23 +82,26 @@ def add_launcher(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--local-rank", "--local_rank", help=argparse.SUPPRESS)
 
 
-def config_from(args: argparse.Namespace, source: Any, **settings: Any) -> Any:
-    from mmengine.config import DictAction
-
-    from mmfood.apis import load_config
+def config_options(args: argparse.Namespace) -> dict[str, object]:
+    """The `--cfg-options`, by key."""
+    from mmfood.runtime.upstream.mmengine_private import parse_option_value
 
     options = {}
     for option in args.cfg_options:
         key, equals, value = option.partition("=")
         if not equals or value.count("(") != value.count(")") or value.count("[") != value.count("]"):
             raise InputError(f"--cfg-options {option}: write KEY=VALUE, with no spaces and with paired brackets.")
-        options[key] = DictAction._parse_iterable(value)
-    given = dict(data_root=args.data_root, ann_format=args.ann_format, work_dir=args.work_dir)
-    return load_config(source, options, launcher=getattr(args, "launcher", "none"), **given | settings)
+        options[key] = parse_option_value(value)
+    return options
 
 
-def print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print()
-    for first, *others in rows:
-        print(first.ljust(widths[0]), *map(str.rjust, others, widths[1:]), sep="  ")
+def config_settings(args: argparse.Namespace) -> dict[str, object]:
+    """The flags that set a config's top-level keys."""
+    launcher = getattr(args, "launcher", "none")
+    return dict(data_root=args.data_root, ann_format=args.ann_format, work_dir=args.work_dir, launcher=launcher)
+
+
+def config_from(args: argparse.Namespace, source: str, **settings: object) -> "Config":
+    from mmfood.apis import load_config
+
+    return load_config(source, config_options(args), **config_settings(args), **settings)

@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
     from mmengine.dist import is_main_process
 
     from mmfood.apis import predict
-    from mmfood.runtime.devices import join_processes
+    from mmfood.runtime.processes import join_processes
 
     join_processes(args.launcher)
     errors = predict(args.checkpoint, args.inputs, args.out, **common.sampling_options(args))

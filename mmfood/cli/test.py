@@ -2,45 +2,76 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mmfood.cli import common
+from mmfood.shipped import CONFIG_DIR
+
+if TYPE_CHECKING:
+    from mmfood.report.metrics import Metrics
+
+_CONFIG_SUFFIXES = (".py", ".json", ".yaml", ".yml")
+_CHECKPOINT_SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", metavar="CONFIG", nargs="?", help="(default: that of the newest run in work_dirs/)")
-    parser.add_argument("checkpoint", metavar="CHECKPOINT", nargs="?", help="(default: the work directory's last)")
+    parser.add_argument("config", metavar="CONFIG", nargs="?", help="(default: what the checkpoint stores)")
+    parser.add_argument(
+        "checkpoints",
+        metavar="CHECKPOINT",
+        nargs="*",
+        help="a file or a work directory; several are an ensemble (default: the config's run, or the newest one)",
+    )
     common.add_sampling(parser)
     common.add_config_options(parser)
     parser.add_argument("--out", metavar="O", help="(default: test/ in the work directory)")
     parser.add_argument("--show-dir", metavar="P", help="where a segmenter's panels go (default: O/panels)")
+    parser.add_argument(
+        "--allow-changes",
+        action="store_true",
+        help="test under other settings than the model was trained with, such as another input size",
+    )
     common.add_launcher(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from mmengine.dist import is_main_process
 
-    from mmfood.apis import evaluate
-    from mmfood.apis.checkpoints import Trained
-    from mmfood.apis.evaluation import run_config
-    from mmfood.runtime.record import newest_run
+    from mmfood.apis import evaluate, saved_config
+    from mmfood.runtime.saved import SavedModel
+    from mmfood.runtime.work_dirs import POINTER, newest_run
 
-    checkpoint = args.checkpoint
-    if args.config and not args.config.endswith(".pth"):
+    if args.config and _names_a_config(args.config, is_alone=not args.checkpoints):
         cfg = common.config_from(args, args.config)
+        model = SavedModel.open(args.checkpoints or cfg.work_dir)
+        out = Path(cfg.work_dir, "test")
     else:
-        checkpoint = Trained.open(args.config or args.work_dir or newest_run())
-        print(f"Testing the run in {checkpoint.path.parent}, with its own config.")
-        cfg = common.config_from(args, run_config(checkpoint), work_dir=checkpoint.path.parent)
-    out = Path(args.out or Path(cfg.work_dir, "test"))
-    metrics = evaluate(cfg, checkpoint, out, args.show_dir, **common.sampling_options(args, "samples"))
+        model = SavedModel.open([args.config, *args.checkpoints] if args.config else args.work_dir or newest_run())
+        cfg = saved_config(model, common.config_options(args), **common.config_settings(args))
+        is_run = args.work_dir or Path(cfg.work_dir, POINTER).exists()
+        out = Path(cfg.work_dir, "test" if is_run else f"{model.first.path.stem}_test")
+    out = Path(args.out or out)
+    metrics = evaluate(
+        cfg, model, out, args.show_dir, allow_changes=args.allow_changes, **common.sampling_options(args)
+    )
     if is_main_process():
         print_metrics(metrics)
         print(f"\nReport: {out / 'report.html'}")
 
 
-def print_metrics(metrics: dict[str, Any]) -> None:
-    from mmfood.report import classification, segmentation
+def _names_a_config(name: str, is_alone: bool) -> bool:
+    path = Path(name)
+    if path.suffix in _CONFIG_SUFFIXES:
+        return True
+    # A run's folder has the name of its shipped config.
+    if (CONFIG_DIR / f"{name}.py").is_file() and not (is_alone and (path / "last_checkpoint").exists()):
+        return True
+    return not (path.exists() or path.suffix in _CHECKPOINT_SUFFIXES)
 
-    for table in (segmentation if "mIoU" in metrics else classification).tables(metrics):
-        common.print_table(table)
+
+def print_metrics(metrics: "Metrics") -> None:
+    from mmfood.apis import print_table
+    from mmfood.runtime.task import task_for
+
+    for header, *rows in task_for(metrics["settings"]["task"]).tables(metrics):
+        print_table(header, rows)

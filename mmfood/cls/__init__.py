@@ -1,15 +1,19 @@
 """The MMPretrain plugin. Importing it registers every component."""
 
-import mmfood.runtime.runner  # noqa: F401  (installs the bridges and registers the hooks)
+import mmfood.runtime.runner  # noqa: F401  (installs the patches and registers the hooks)
 
 # isort: split
 from mmfood.cls import datasets
 from mmfood.cls.backbones import PooledResNet, PooledTimmBackbone
-from mmfood.cls.classifier import HierarchicalClassifier, TwoStageTrainLoop, fit_to_classes
+from mmfood.cls.classifier import HierarchicalClassifier, TwoStageTrainLoop
 from mmfood.cls.head import EURoutingHead
 from mmfood.cls.metric import HierarchicalMetric
+from mmfood.cls.task import ClassificationTask
+
+TASK = ClassificationTask()
 
 __all__ = [
+    "TASK",
     "EURoutingHead",
     "HierarchicalClassifier",
     "HierarchicalMetric",
@@ -17,5 +21,4 @@ __all__ = [
     "PooledTimmBackbone",
     "TwoStageTrainLoop",
     "datasets",
-    "fit_to_classes",
 ]

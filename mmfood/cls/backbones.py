@@ -1,7 +1,6 @@
 """Trunks that give one pooled feature vector for each photo."""
 
-from typing import Any
-
+from mmengine.config import ConfigDict
 from mmpretrain.models.backbones import ResNet
 from mmpretrain.registry import MODELS
 from torch import Tensor
@@ -22,7 +21,7 @@ class PooledResNet(PretrainedBackbone, ResNet):
 class PooledTimmBackbone(TimmBackbone):
     """Any timm classifier without its output layer."""
 
-    def __init__(self, model_name: str, init_cfg: dict[str, Any] | None = None) -> None:
+    def __init__(self, model_name: str, init_cfg: ConfigDict | None = None) -> None:
         super().__init__(model_name, init_cfg, num_classes=0)
 
     def forward(self, photos: Tensor) -> tuple[Tensor]:

@@ -1,19 +1,17 @@
 """The classifier, and the loop that trains its two stages in one run."""
 
-from collections import Counter
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import torch
 from mmengine.optim.scheduler.lr_scheduler import LRSchedulerMixin
-from mmengine.optim.scheduler.param_scheduler import _ParamScheduler
 from mmengine.runner import EpochBasedTrainLoop
 from mmpretrain.models import ImageClassifier
 from mmpretrain.registry import LOOPS, MODELS, PARAM_SCHEDULERS
 from mmpretrain.structures import DataSample
 from torch import Tensor
 
-from mmfood.runtime.hooks import bare_model
+from mmfood.runtime.components import bare_model
+from mmfood.runtime.upstream.mmengine_private import ParamScheduler
 
 
 @MODELS.register_module()
@@ -28,32 +26,23 @@ class HierarchicalClassifier(ImageClassifier):
 
     def extract_feat(self, inputs: Tensor, stage: str = "neck") -> tuple[Tensor, ...]:
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self.head.local_stage):
-            return super().extract_feat(inputs, stage)
+            return tuple(super().extract_feat(inputs, stage))
 
-    def val_step(self, data: dict[str, Any]) -> list[DataSample]:
+    def val_step(self, data: Mapping[str, object]) -> list[DataSample]:
         """Validation during training has dropout off."""
-        return self.predict(**self.data_preprocessor(data, False), samples=0)
-
-
-def fit_to_classes(model: dict[str, Any], metainfo: Mapping[str, Any]) -> None:
-    """Size the output layers of a model's config for a dataset."""
-    if "cuisine_sizes" in model["head"]:
-        sizes = Counter(metainfo["cuisine_of_dish"])
-        model["head"]["cuisine_sizes"] = [sizes[cuisine] for cuisine in sorted(sizes)]
-    else:
-        model["head"]["num_classes"] = len(metainfo["classes"])
+        return list(self.predict(**self.data_preprocessor(data, False), samples=0))
 
 
 @LOOPS.register_module()
 class TwoStageTrainLoop(EpochBasedTrainLoop):
     """Trains the trunk and the flat head, and after `local_begin` epochs only the other heads."""
 
-    def __init__(self, *args: Any, local_begin: int, **kwargs: Any) -> None:
+    def __init__(self, *args: object, local_begin: int, **kwargs: object) -> None:
         super().__init__(*args, **kwargs)
         self.local_begin = local_begin
 
     def run_epoch(self) -> None:
-        head: Any = bare_model(self.runner).head
+        head = bare_model(self.runner).head
         head.set_hierarchy(self.dataloader.dataset.metainfo["cuisine_of_dish"])
         head.local_stage.fill_(self.epoch >= self.local_begin)
         if self.epoch == self.local_begin:
@@ -63,18 +52,18 @@ class TwoStageTrainLoop(EpochBasedTrainLoop):
         self.runner.model.zero_grad(set_to_none=True)
         super().run_epoch()
 
-    def run_iter(self, idx: int, data_batch: Any) -> None:
-        head: Any = bare_model(self.runner).head
+    def run_iter(self, idx: int, data_batch: Mapping[str, Sequence[object]]) -> None:
+        head = bare_model(self.runner).head
         # The epoch's last step takes whatever photos still wait, so a checkpoint misses none.
         head.local_batch_size = 1 if idx == len(self.dataloader) - 1 else len(data_batch["inputs"])
         super().run_iter(idx, data_batch)
 
 
 @PARAM_SCHEDULERS.register_module()
-class RestartLR(LRSchedulerMixin, _ParamScheduler):
+class RestartLR(LRSchedulerMixin, ParamScheduler):
     """At epoch `begin`, sets the learning rate to `factor` times the optimiser's initial one."""
 
-    def __init__(self, optimizer: Any, factor: float, **kwargs: Any) -> None:
+    def __init__(self, optimizer: torch.optim.Optimizer, factor: float, **kwargs: object) -> None:
         self.factor = factor
         super().__init__(optimizer, **kwargs)
 

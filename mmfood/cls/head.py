@@ -1,7 +1,6 @@
 """The 2019 paper's classifiers as heads on one trunk, and prediction routed by their uncertainty."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -10,9 +9,11 @@ from mmpretrain.registry import MODELS
 from mmpretrain.structures import DataSample
 from torch import Tensor, nn
 
+from mmfood.answers.settings import Sampling
+from mmfood.cls.estimates import flat_estimates, routed_estimates, set_prediction
 from mmfood.errors import InputError
-from mmfood.uncertainty.masks import DropoutMasks, check_sample_count
-from mmfood.uncertainty.routing import Routing, route
+from mmfood.uncertainty.masks import DropoutMasks
+from mmfood.uncertainty.routing import Opinions
 
 
 class DropoutClassifier(nn.Module):
@@ -25,7 +26,8 @@ class DropoutClassifier(nn.Module):
         self.output = nn.Linear(hidden_channels, classes)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.output(self.dropout(self.hidden(features).relu()))
+        logits: Tensor = self.output(self.dropout(self.hidden(features).relu()))
+        return logits
 
     def probabilities(self, features: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Probabilities [N, C] with dropout off, and their mean over scaled masks [K, hidden]."""
@@ -68,14 +70,14 @@ class EURoutingHead(BaseModule):
         def classifier(classes: int) -> DropoutClassifier:
             return DropoutClassifier(in_channels, hidden_channels, classes, dropout)
 
-        self.samples, self.seed, self.stratified = check_sample_count(samples), seed, stratified
+        self.sampling = Sampling(samples, seed, stratified)
         self.cuisine_sizes, self.label_smoothing = list(cuisine_sizes), label_smoothing
         self.flat_head = classifier(sum(cuisine_sizes))
         self.cuisine_head = classifier(len(cuisine_sizes))
-        self.local_heads: Any = nn.ModuleList(map(classifier, cuisine_sizes))
+        self.local_heads = nn.ModuleList(map(classifier, cuisine_sizes))
         self.register_buffer("cuisine_of_dish", torch.repeat_interleave(torch.tensor(cuisine_sizes)))
         self.register_buffer("local_stage", torch.tensor(False))
-        self._masks: dict[Any, list[Tensor]] = {}
+        self._own_masks: dict[tuple[int | None, torch.device], list[Tensor]] = {}
         self._waiting: list[list[tuple[Tensor, Tensor]]] = [[] for _ in cuisine_sizes]
         self.local_batch_size = 1
 
@@ -87,12 +89,12 @@ class EURoutingHead(BaseModule):
 
     def start_from_flat(self) -> None:
         """Give every other head the flat head's hidden layer: the paper's transfer from food."""
-        for head in (self.cuisine_head, *self.local_heads):
+        for head in self._sampled_heads():
             head.hidden.load_state_dict(self.flat_head.hidden.state_dict())
 
     def forward(self, feats: tuple[Tensor, ...]) -> Tensor:
         """The flat logits [N, dishes]."""
-        return self.flat_head(feats[-1])
+        return self.flat_head.forward(feats[-1])
 
     def loss(self, feats: tuple[Tensor, ...], data_samples: Sequence[DataSample]) -> dict[str, Tensor]:
         features, dishes = feats[-1], torch.cat([sample.gt_label for sample in data_samples])
@@ -117,39 +119,36 @@ class EURoutingHead(BaseModule):
         """The dish of each output of the local heads, laid end to end."""
         return self.cuisine_of_dish.argsort(stable=True)
 
-    def masks(self, samples: int) -> list[Tensor]:
-        """Scaled masks [samples, hidden] for the cuisine head, then each local one. They are drawn once."""
-        like, rate = self.flat_head.hidden.bias.detach(), self.flat_head.dropout.p
-        key = samples, self.seed, self.stratified, like.device
-        if key not in self._masks:
-            source, sites = DropoutMasks(self.seed, self.stratified), range(len(self.local_heads) + 1)
-            self._masks = {key: [source.keep(site, range(samples), rate, like) / (1 - rate) for site in sites]}
-        return self._masks[key]
+    def _sampled_heads(self) -> list[DropoutClassifier]:
+        """The cuisine head, then each local one."""
+        return [self.cuisine_head, *(head for head in self.local_heads if isinstance(head, DropoutClassifier))]
 
-    def route(self, features: Tensor, samples: int | None = None) -> Routing:
-        """Route features [N, in_channels]. Until the local heads are trained, the flat one always answers."""
-        cuisine_masks, *local_masks = self.masks(self.samples if samples is None else samples)
-        flat = self.flat_head.probabilities(features, cuisine_masks[:0])[0]
-        cuisine, sampled_cuisine = self.cuisine_head.probabilities(features, cuisine_masks)
-        pairs = [head.probabilities(features, m) for head, m in zip(self.local_heads, local_masks, strict=True)]
+    def draw_masks(self, sampling: Sampling) -> list[Tensor]:
+        """Scaled masks [samples, hidden] for the cuisine head, then each local one."""
+        like, rate = self.flat_head.hidden.bias.detach(), self.flat_head.dropout.p
+        masks, passes = DropoutMasks(sampling.seed, sampling.stratified), range(sampling.mc_samples or 0)
+        return [masks.keep(site, passes, rate, like) / (1 - rate) for site in range(len(self.local_heads) + 1)]
+
+    def opinions(self, features: Tensor, masks: Sequence[Tensor]) -> Opinions:
+        """What every head says of features [N, in_channels], with dropout off and under `draw_masks`."""
+        pairs = [head.probabilities(features, own) for head, own in zip(self._sampled_heads(), masks, strict=True)]
+        (cuisine, sampled_cuisine), *local_pairs = pairs
         in_dish_order = self._dishes_by_cuisine().argsort()
-        local, sampled_local = (torch.cat(parts, 1)[:, in_dish_order] for parts in zip(*pairs, strict=True))
-        return route(flat, local, cuisine, sampled_local, sampled_cuisine, self.cuisine_of_dish, bool(self.local_stage))
+        local = torch.cat([plain for plain, _ in local_pairs], 1)[:, in_dish_order]
+        sampled_local = torch.cat([sampled for _, sampled in local_pairs], 1)[:, in_dish_order]
+        return Opinions(self.flat_head(features).float().softmax(-1), local, cuisine, sampled_local, sampled_cuisine)
 
     def predict(
-        self,
-        feats: tuple[Tensor, ...],
-        data_samples: list[DataSample] | None = None,
-        samples: int | None = None,
+        self, feats: tuple[Tensor, ...], data_samples: list[DataSample] | None = None, samples: int | None = None
     ) -> list[DataSample]:
-        """Each sample gets `pred_label`, `pred_score`, and its row of the `Routing` as `routing`."""
-        routing = self.route(feats[-1], samples)
-        chosen = self.cuisine_of_dish == routing.votes[:, :1]
-        scores = torch.where(routing.routed[:, None], routing.local_probs * chosen, routing.flat_probs)
-        fields = {name: values.detach().cpu().numpy() for name, values in vars(routing).items()}
-        data_samples = data_samples or [DataSample() for _ in scores]
-        for index, sample in enumerate(data_samples):
-            sample.set_pred_score(scores[index]).set_pred_label(routing.dish[index : index + 1])
-            row = {name: values[index] for name, values in fields.items()}
-            sample.set_field(dict(row, local_stage=bool(self.local_stage)), "routing")
-        return data_samples
+        """For validation and MMPretrain's tools. Until the local heads are trained, the flat one always answers."""
+        features = feats[-1]
+        if self.local_stage:
+            key = samples, features.device
+            if key not in self._own_masks:
+                self._own_masks[key] = self.draw_masks(self.sampling.changed(mc_samples=samples))
+            estimates = routed_estimates(self.opinions(features, self._own_masks[key]), self.cuisine_of_dish, features)
+        else:
+            estimates = flat_estimates(self(feats).float().softmax(-1), features)
+        data_samples = data_samples or [DataSample() for _ in estimates]
+        return [set_prediction(sample, estimate) for sample, estimate in zip(data_samples, estimates, strict=True)]

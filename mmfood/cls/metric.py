@@ -1,76 +1,50 @@
 """The 2019 paper's Table 1, as an MMPretrain metric."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from mmengine.evaluator import BaseMetric
 from mmpretrain.registry import METRICS
 
+from mmfood.answers.card import Hierarchy
+from mmfood.answers.estimate import ClassificationEstimate
+from mmfood.answers.finish import finish_classification
+from mmfood.cls.estimates import flat_estimates
+from mmfood.files import Row
+from mmfood.runtime.record import make_card
+from mmfood.runtime.test_loop import DetailedMetric, Scored
 from mmfood.uncertainty.proportions import interval, paired_p_value, percent
-from mmfood.uncertainty.routing import NO_VOTE
 
-_VOTES = ("vote_dropout_off", "vote_sampled", "vote_lowest_entropy")
-
-
-def describe_routing(routing: Mapping[str, Any], metainfo: Mapping[str, Any]) -> dict[str, Any]:
-    """One photo's answer and the reasons for it, as the columns of predictions.csv."""
-    cuisines, dish = metainfo["cuisines"], int(routing["dish"])
-    row = dict(
-        dish=metainfo["classes"][dish],
-        cuisine=cuisines[metainfo["cuisine_of_dish"][dish]],
-        confidence=float(routing["probs"][dish]),
-        route="local" if routing["routed"] else "flat",
-    )
-    if routing["local_stage"]:
-        votes = (None if vote == NO_VOTE else cuisines[vote] for vote in routing["votes"])
-        row |= zip(_VOTES, votes, strict=True)
-        row |= zip((f"entropy_{name}" for name in cuisines), routing["entropies"].tolist(), strict=True)
-    return row
+_COMPARED_WITH_FLAT = ("accuracy_oracle", "accuracy_cascade", "accuracy_routed")
 
 
 @METRICS.register_module()
-class HierarchicalMetric(BaseMetric):
+class HierarchicalMetric(DetailedMetric):
     """Accuracies in percent. `details` then holds intervals, tests, and values by cuisine and by photo.
 
-    Until the local heads are trained, only `accuracy_flat` is reported.
+    Without trained local heads, only `accuracy_flat` is reported.
     """
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.details: dict[str, Any] = {}
-
-    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+    def process(self, data_batch: object, data_samples: Sequence[Scored]) -> None:
+        card = make_card(self.dataset_meta, [], {})
         for sample in data_samples:
-            routing, dish = sample["routing"], int(sample["gt_label"])
-            cuisine = self.dataset_meta["cuisine_of_dish"][dish]
-            outcomes = dict(accuracy_flat=routing["flat_probs"].argmax() == dish)
-            if routing["local_stage"]:
-                outcomes.update(
-                    accuracy_oracle=routing["local_dishes"][cuisine] == dish,
-                    accuracy_cascade=routing["local_dishes"][routing["votes"][0]] == dish,
-                    accuracy_routed=routing["dish"] == dish,
-                    accuracy_cuisine=routing["votes"][0] == cuisine,
-                    routed_share=routing["routed"],
-                )
+            estimate, dish = _estimate_in(sample), int(sample["gt_label"])
+            result = finish_classification(estimate, card)
+            cuisine = card.hierarchy.cuisine_of_dish[dish] if card.hierarchy else None
             row = dict(
                 image=sample.get("name", sample.get("img_path")),
-                **describe_routing(routing, self.dataset_meta),
-                true_dish=self.dataset_meta["classes"][dish],
-                true_cuisine=self.dataset_meta["cuisines"][cuisine],
+                **{name: getattr(result, name) for name in ("dish", "cuisine", "confidence", "route")},
+                **result.reasons,
+                true_dish=card.classes[dish],
+                true_cuisine=card.hierarchy.cuisines[cuisine] if card.hierarchy and cuisine is not None else None,
             )
-            self.results.append((row, {name: bool(value) for name, value in outcomes.items()}))
+            self.results.append((row, _outcomes(estimate, dish, cuisine)))
 
-    def compute_metrics(self, results: list[tuple[dict[str, Any], dict[str, bool]]]) -> dict[str, float]:
+    def compute_metrics(self, results: list[tuple[Row, dict[str, bool]]]) -> dict[str, float]:
         rows = [row for row, _ in results]
         right = {name: np.array([outcomes[name] for _, outcomes in results]) for name in results[0][1]}
-        per_cuisine = []
-        for index, name in enumerate(self.dataset_meta["cuisines"]):
-            own = np.array([row["true_cuisine"] == name for row in rows])
-            scores = {key: percent(values[own]) for key, values in right.items()}
-            dishes = self.dataset_meta["cuisine_of_dish"].count(index)
-            per_cuisine.append(dict(name=name, dishes=dishes, photos=int(own.sum()), **scores))
-        compared = [name for name in ("accuracy_oracle", "accuracy_cascade", "accuracy_routed") if name in right]
+        hierarchy = make_card(self.dataset_meta, [], {}).hierarchy
+        per_cuisine = _by_cuisine(hierarchy, rows, right) if hierarchy else []
+        compared = [name for name in _COMPARED_WITH_FLAT if name in right]
         if compared:
             right["accuracy_on_routed"] = right["accuracy_routed"][right["routed_share"]]
             right["accuracy_flat_on_routed"] = right["accuracy_flat"][right["routed_share"]]
@@ -81,3 +55,33 @@ class HierarchicalMetric(BaseMetric):
             per_photo=rows,
         )
         return {name: percent(values) for name, values in right.items()}
+
+
+def _estimate_in(sample: Scored) -> ClassificationEstimate:
+    """A stock head leaves only its scores."""
+    if "estimate" not in sample:
+        return flat_estimates(sample["pred_score"][None], sample["pred_score"][None, :0])[0]
+    estimate: ClassificationEstimate = sample["estimate"]
+    return estimate
+
+
+def _outcomes(estimate: ClassificationEstimate, dish: int, cuisine: int | None) -> dict[str, bool]:
+    outcomes = dict(accuracy_flat=estimate.flat_probs.argmax() == dish)
+    if route := estimate.route:
+        outcomes.update(
+            accuracy_oracle=route.local_dishes[cuisine] == dish,
+            accuracy_cascade=route.local_dishes[route.votes[0]] == dish,
+            accuracy_routed=estimate.dish == dish,
+            accuracy_cuisine=route.votes[0] == cuisine,
+            routed_share=route.is_local,
+        )
+    return {name: bool(value) for name, value in outcomes.items()}
+
+
+def _by_cuisine(hierarchy: Hierarchy, rows: Sequence[Row], right: dict[str, np.ndarray]) -> list[Row]:
+    table: list[Row] = []
+    for index, name in enumerate(hierarchy.cuisines):
+        own = np.array([row["true_cuisine"] == name for row in rows])
+        scores = {key: percent(values[own]) for key, values in right.items()}
+        table.append(dict(name=name, dishes=hierarchy.cuisine_of_dish.count(index), photos=int(own.sum()), **scores))
+    return table

@@ -1,1 +1,8 @@
-"""Reads photos, annotations and dataset layouts. Imports neither torch nor OpenMMLab."""
+"""Photos, masks, tables and dataset layouts. Imports neither torch nor OpenMMLab."""
+
+from mmfood.data.classes import IGNORE
+from mmfood.data.dishes import DishListing, DishPhoto
+from mmfood.data.photos import read_photo
+from mmfood.data.samples import Listing, Sample
+
+__all__ = ["IGNORE", "DishListing", "DishPhoto", "Listing", "Sample", "read_photo"]

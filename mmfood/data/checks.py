@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from mmfood.data.classes import IGNORE
 from mmfood.data.masks import pixel_counts
-from mmfood.data.photos import verify_photo
-from mmfood.data.samples import Listing, Sample, Split
+from mmfood.data.photos import read_preview
+from mmfood.data.samples import Listing, Sample
 from mmfood.errors import InputError
 
 Item = TypeVar("Item")
@@ -34,18 +34,18 @@ def inspect_all(listing: Listing, items: Sequence[Item], inspect: Callable[[Item
     return [None if isinstance(result, InputError) else result for result in found]
 
 
-def count_pixels(split: Split) -> np.ndarray:
+def count_pixels(split: Listing[Sample]) -> np.ndarray:
     """Pixels [photos, 256] of each label. A faulty sample's row is 0, and its fault is recorded."""
 
     def count(sample: Sample) -> np.ndarray:
-        verify_photo(sample.photo)
+        read_preview(sample.photo, side=1)
         return pixel_counts(sample.mask(split.classes))
 
     rows = inspect_all(split, split.samples, count)
     return np.array([np.zeros(256, int) if row is None else row for row in rows]).reshape(-1, 256)
 
 
-def label_problems(splits: Mapping[str, Split], counts: Mapping[str, np.ndarray]) -> list[str]:
+def label_problems(splits: Mapping[str, Listing[Sample]], counts: Mapping[str, np.ndarray]) -> list[str]:
     """Faults that show only across photos. `counts` are those of `count_pixels`, by split."""
     if "train" not in splits or not counts["train"].any():
         return []

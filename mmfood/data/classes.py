@@ -3,9 +3,10 @@
 import colorsys
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import dropwhile
 from pathlib import Path
+from typing import Literal, NoReturn
 
 from mmfood.data.folders import name_key
 from mmfood.data.text import SEPARATORS, read_lines, split_cells
@@ -16,7 +17,7 @@ IGNORE = 255
 
 IGNORE_NAME = "__ignore__"
 _ID = r"\d{1,9}(?:\.0+)?(?:[eE]\+0\d)?"
-_NUMBERED = re.compile(rf'[\s,;|]*"?({_ID})"?(\s*[,;|:\t]|\s|$)(.*)')
+_NUMBERED = re.compile(rf'[\s,;|]*"?({_ID})"?(\s*[,;|:\t]|[.)](?!\d)|\s+-\s|\s|$)(.*)')
 _ID_LAST = re.compile(rf'(.*?)\s*([,;|\t])\s*"?({_ID})"?[\s,;|]*')
 _HEADERS = {"name", "names", "class", "classes", "class name", "class_name", "label", "labels", "category"}
 
@@ -25,10 +26,57 @@ def is_background(name: str) -> bool:
     return name_key(name).strip("_") in ("background", "bg")
 
 
-def read_classes(path: Path) -> tuple[str, ...]:
-    """Class names by id, from 0, the background. An id that a numbered list skips gets a placeholder."""
-    lines = [(n, line) for n, line in read_lines(path) if IGNORE_NAME not in line and not line.startswith("#")]
-    return _names_by_id(path, _numbered_rows(path, lines) or _plain_rows(lines))
+FirstLine = Callable[[Path, tuple[str, ...]], Literal["background", "food"]]
+"""Says what the first of a class list's names is."""
+
+
+def _refuse_first_line(path: Path, names: tuple[str, ...]) -> NoReturn:
+    raise InputError(
+        f"{path}: can be read both ways: {names[0]!r} may be the background, with id 0, or the first food, with "
+        f"id 1. Start the list with a line 'background', or put each name's id before it, as in '0 {names[0]}'."
+    )
+
+
+def read_classes(path: Path, first_line: FirstLine = _refuse_first_line, distinct: bool = True) -> tuple[str, ...]:
+    """Class names by id, from 0, the background. An id that a numbered list skips gets a placeholder.
+
+    A list of names alone may start with the background under some other name, or with its first food.
+    Where it doesn't start with "background", `first_line` decides. Unless `distinct`, numbered classes may
+    share a name, as a public dataset's do.
+    """
+    lines = _without_comments(path, [(number, line) for number, line in read_lines(path) if IGNORE_NAME not in line])
+    if rows := _numbered_rows(path, lines):
+        if distinct:
+            _require_distinct(path, rows)
+        return _names_by_id(path, rows)
+    rows = _plain_rows(lines)
+    _require_distinct(path, rows)
+    names = tuple(name for *_, name in rows)
+    if names and not any(map(is_background, names)) and first_line(path, names) == "food":
+        rows = [(number, class_id + 1, name) for number, class_id, name in rows]
+    return _names_by_id(path, rows)
+
+
+def _without_comments(path: Path, lines: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
+    """'# a note' is a comment, and so is any such line above the list. '#1 combo' is a name."""
+    kept: list[tuple[int, str]] = []
+    for number, line in lines:
+        if not line.startswith("#") or line[1:2].isdigit():
+            kept.append((number, line))
+        elif kept and line[1:2].isalpha():
+            raise InputError(
+                f"{path}, line {number}: {line!r} may be a name or a comment, which changes the ids after it. Put "
+                "a space after the # of a comment, or quote a name."
+            )
+    return kept
+
+
+def _require_distinct(path: Path, rows: Sequence[tuple[int, int, str]]) -> None:
+    first_lines: dict[str, int] = {}
+    for number, _, name in rows:
+        first = first_lines.setdefault(name_key(name), number)
+        if name and first != number:
+            raise InputError(f"{path}, line {number}: {name!r} is also on line {first}. Give each class its own name.")
 
 
 def _id_and_name(line: str) -> tuple[int, str] | None:

@@ -1,7 +1,9 @@
 """Photos of dishes under cuisines: the user's own folders, and MAFood-121."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from mmfood.data.folders import (
     child,
@@ -13,6 +15,7 @@ from mmfood.data.folders import (
     split_folder,
     subfolders,
     unique_names,
+    unread_note,
 )
 from mmfood.data.samples import Listing
 from mmfood.data.text import SEPARATORS, read_lines, read_table
@@ -27,16 +30,21 @@ class DishPhoto:
     photo: Path
     dish: int
 
+    def truth(self, classes: tuple[str, ...]) -> np.ndarray:
+        return np.array(self.dish)
+
+    def label_digest(self) -> str:
+        return str(self.dish)
+
 
 @dataclass
-class DishSplit(Listing):
+class DishListing(Listing[DishPhoto]):
     """`classes` are the dishes."""
 
     cuisines: tuple[str, ...] = ()
     cuisine_of_dish: tuple[int, ...] = ()
-    samples: list[DishPhoto] = field(default_factory=list)
 
-    def only(self, cuisine: str) -> "DishSplit":
+    def only(self, cuisine: str) -> "DishListing":
         """The part of the split that belongs to one cuisine, with its dishes numbered afresh."""
         keys = [name_key(name) for name in self.cuisines]
         if name_key(cuisine) not in keys:
@@ -74,18 +82,19 @@ def read_hierarchy(path: Path) -> dict[str, tuple[int, str, str]]:
     return dict(sorted(rows.items()))
 
 
-def list_own_dishes(root: Path, split: str) -> DishSplit:
+def list_own_dishes(root: Path, split: str) -> DishListing:
     table = require(root, "hierarchy.csv")
     rows = read_hierarchy(table)
     cuisines = dict(sorted({name_key(row[2]): row[2] for row in reversed(rows.values())}.items()))
     if len(cuisines) > MAX_CUISINES:
         raise InputError(f"{table}: names {len(cuisines)} cuisines, and the limit is {MAX_CUISINES}. Merge some.")
-    listing = DishSplit(
+    listing = DishListing(
         require_split(root, split),
         tuple(dish for _, dish, _ in rows.values()),
         cuisines=tuple(cuisines.values()),
         cuisine_of_dish=tuple(list(cuisines).index(name_key(cuisine)) for _, _, cuisine in rows.values()),
     )
+    listing.notes += filter(None, [unread_note(listing.folder)])
     ids = {key: index for index, key in enumerate(rows)}
     for folder in subfolders(listing.folder):
         photos = list_files(folder)
@@ -106,14 +115,14 @@ def list_own_dishes(root: Path, split: str) -> DishSplit:
     return listing
 
 
-def list_mafood(root: Path, split: str) -> DishSplit:
+def list_mafood(root: Path, split: str) -> DishListing:
     """No file maps dishes to cuisines, so the map follows from the two lists of labels."""
     lists = locate(root, "cuisinestyles.txt").parent
     dishes = tuple(name.removeprefix("d_") for _, name in _entries(require(lists, "dishes.txt")))
     cuisines = tuple(name.removeprefix("sty_") for _, name in _entries(require(lists, "cuisinestyles.txt")))
     owner: dict[int, int] = {}
     images = require(lists.parent, "images")
-    listing = DishSplit(images, dishes, cuisines=cuisines)
+    listing = DishListing(images, dishes, cuisines=cuisines)
     for part in dict.fromkeys((split, *(name for name in ("train", "val", "test") if child(lists, f"{name}.txt")))):
         files = [require(lists, f"{part}{suffix}.txt") for suffix in ("", "_lbls_d", "_lbls_cs")]
         paths, dish_ids, cuisine_ids = (

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
-from mmfood.data.photos import PHOTO_SUFFIXES
-from mmfood.errors import InputError
+from mmfood.data.photos import PHOTO_SUFFIXES, UNREAD_SUFFIXES
+from mmfood.errors import InputError, abridge
 
 _SPLIT_FOLDERS = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}
 
@@ -18,7 +18,7 @@ def name_key(name: str) -> str:
 
 
 def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -90,6 +90,15 @@ def list_files(
             Path(parent, name) for name in files if name.lower().endswith(tuple(suffixes)) and not _is_litter(name)
         )
     return sorted(found)
+
+
+def unread_note(folder: Path) -> str | None:
+    """Tells of the pictures below `folder` that can't be read, unless a photo of the same name lies beside them."""
+    if not (unread := list_files(folder, UNREAD_SUFFIXES)):
+        return None
+    photos = {path.with_suffix("") for path in list_files(folder)}
+    names = [path.name for path in unread if path.with_suffix("") not in photos]
+    return f"{folder}: can't read {abridge(names, 3)}. Convert such files to JPEG." if names else None
 
 
 def stem_below(path: Path, folder: Path) -> str:

@@ -1,16 +1,15 @@
-"""The one way to read a mask file, and to write one."""
+"""The one way to read a mask file, and to encode one."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from mmfood.data.classes import IGNORE
-from mmfood.data.photos import open_image
+from mmfood.data.photos import open_image, orientation, png_bytes, turned
 from mmfood.errors import InputError, abridge
-from mmfood.files import atomic_write
 
 
 def read_mask(path: Path, num_classes: int, red_channel: bool = False) -> np.ndarray:
@@ -18,11 +17,12 @@ def read_mask(path: Path, num_classes: int, red_channel: bool = False) -> np.nda
 
     With `red_channel`, a colour file holds the ids in red, as in UECFoodPix.
     """
-    with open_image(path) as image:
-        if image.format == "JPEG":
+    with open_image(path) as stored:
+        if stored.format == "JPEG":
             raise InputError(f"{path}: this is a JPEG, whose compression changes class ids. Use PNG.")
-        deep_colour = image.mode in ("RGB", "RGBA") and "16" in str(image.tile[0].args if image.tile else "")
-        ImageOps.exif_transpose(image, in_place=True)
+        deep_colour = stored.mode in ("RGB", "RGBA") and "16" in str(stored.tile[0].args if stored.tile else "")
+        stored.load()
+        image = turned(stored, orientation(stored))
         values = np.asarray(image)
         if deep_colour:  # Pillow keeps only the high byte, which is 0 for every class id.
             decoded = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
@@ -75,11 +75,10 @@ def _one_channel(path: Path, values: np.ndarray, red_channel: bool) -> np.ndarra
     return np.ascontiguousarray(first)
 
 
-def write_mask(path: Path, mask: np.ndarray, palette: Sequence[Sequence[int]]) -> None:
-    """Save class ids [H, W] as a palette PNG. Ignored pixels show white."""
+def mask_png(mask: np.ndarray, palette: Sequence[Sequence[int]]) -> bytes:
+    """Class ids [H, W] as a palette PNG. Ignored pixels show white."""
     colours = np.full((256, 3), 255, np.uint8)
     colours[: len(palette)] = palette
     image = Image.fromarray(mask.astype(np.uint8, copy=False))
     image.putpalette(colours.tobytes())
-    with atomic_write(path) as file:
-        image.save(file, "PNG", compress_level=1)
+    return png_bytes(image)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
-from mmfood.data.classes import classes_from_labels, is_background, read_classes
+from mmfood.data.classes import classes_from_labels, read_classes
 from mmfood.data.coco import read_coco
 from mmfood.data.folders import (
     child,
@@ -14,9 +14,10 @@ from mmfood.data.folders import (
     split_folder,
     stem_below,
     unique_names,
+    unread_note,
 )
 from mmfood.data.labelme import read_labelme
-from mmfood.data.samples import Drawing, MaskFile, Sample, Split
+from mmfood.data.samples import Drawing, Listing, MaskFile, Sample
 from mmfood.errors import InputError
 
 ANNOTATION_FORMATS = {"masks": "masks", "labelme": "labelme", "coco": "coco.json"}
@@ -28,14 +29,14 @@ def list_own(
     ann_format: str | None = None,
     upright: bool = True,
     classes: tuple[str, ...] | None = None,
-) -> Split:
+) -> Listing[Sample]:
     """List a split. `classes` numbers the labels of LabelMe and COCO files, which give names."""
     folder = require_split(root, split)
     ann_format = _choose_format(folder, ann_format)
     listing, labels = _list_split(folder, ann_format, upright)
     if ann_format == "masks":
         class_list = child(root, "classes.txt")
-        listing.classes = classes if classes and not class_list else read_classes(require(root, "classes.txt"))
+        listing.classes = _mask_classes(require(root, "classes.txt"), classes) if class_list or not classes else classes
     elif classes:
         listing.classes = classes
     else:
@@ -46,12 +47,16 @@ def list_own(
     return listing
 
 
+def _mask_classes(class_list: Path, trained: tuple[str, ...] | None) -> tuple[str, ...]:
+    if not trained:
+        return read_classes(class_list)
+    return read_classes(class_list, lambda _, names: "background" if names[0] == trained[0] else "food")
+
+
 def _named_classes(root: Path, labels: list[str]) -> tuple[str, ...]:
     if not (class_list := child(root, "classes.txt")):
         return classes_from_labels(labels)
-    classes = read_classes(class_list)
-    starts_with_food = not is_background(classes[0]) and name_key(classes[0]) in map(name_key, labels)
-    return ("background", *classes) if starts_with_food else classes
+    return read_classes(class_list, lambda *_: "food")  # The shapes name their foods, so none can shift.
 
 
 def formats_in(folder: Path) -> list[str]:
@@ -93,9 +98,10 @@ class _Photos:
         raise InputError(f"{source}: its photo {keys[0]!r} is missing from {self.folder}.")
 
 
-def _list_split(folder: Path, ann_format: str, upright: bool) -> tuple[Split, list[str]]:
+def _list_split(folder: Path, ann_format: str, upright: bool) -> tuple[Listing[Sample], list[str]]:
     """The split without its classes, and the labels that its annotations name."""
-    listing, photos = Split(folder, ()), _Photos(require(folder, "img", "images"))
+    listing, photos = Listing[Sample](folder, ()), _Photos(require(folder, "img", "images"))
+    listing.notes += filter(None, [unread_note(photos.folder)])
     source = require(folder, ANNOTATION_FORMATS[ann_format])
     annotated: dict[Path, MaskFile | Drawing] = {}
     unreadable: set[str] = set()

@@ -6,41 +6,41 @@ from pathlib import Path
 from mmfood.data.classes import read_classes
 from mmfood.data.folders import child, files_by_stem, locate, name_key, require, stem_below
 from mmfood.data.photos import image_size
-from mmfood.data.samples import MaskFile, Sample, Split
+from mmfood.data.samples import Listing, MaskFile, Sample
 from mmfood.data.text import SEPARATORS, read_lines
 from mmfood.errors import InputError
 
 FOOD201_OUTPUTS = 209
 
 
-def list_uec(root: Path, split: str, inner_name: str) -> Split:
+def list_uec(root: Path, split: str, inner_name: str) -> Listing[Sample]:
     """UECFoodPix or UECFoodPixComplete, told apart by the name of the folder above train/ and test/."""
     is_inner = root.name.casefold() == inner_name.casefold() and child(root, split)
     inner = root if is_inner else locate(root, f"{inner_name}/{split}").parent
     lists = inner if child(inner, "category.txt") else inner.parent
-    listing = Split(require(inner, split), read_classes(require(lists, "category.txt")))
+    listing = Listing[Sample](require(inner, split), read_classes(require(lists, "category.txt"), distinct=False))
     id_list = require(lists, "train9000.txt" if split == "train" else "test1000.txt")
     photos, masks = require(listing.folder, "img"), require(listing.folder, "mask")
     return _pair(listing, read_ids(id_list), photos, masks, red_channel=True)
 
 
-def list_food201(root: Path, split: str) -> Split:
+def list_food201(root: Path, split: str) -> Listing[Sample]:
     inner = locate(root, "pixel_annotations_map.csv").parent
-    named = read_classes(require(inner, "pixel_annotations_map.csv"))
+    named = read_classes(require(inner, "pixel_annotations_map.csv"), distinct=False)
     classes = (*named, *(f"unnamed {value}" for value in range(len(named), FOOD201_OUTPUTS)))
     photos = child(inner.parent, "food-101/images") or locate(root, "food-101/images")
     masks = require(inner, "pixel_annotations")
     annotated = files_by_stem(masks, [".png"])
     rows = (row.rpartition(".")[0] for row in read_ids(require(inner, f"{split}_multilabel.csv")))
-    return _pair(Split(inner, classes), [row for row in rows if name_key(row) in annotated], photos, masks)
+    return _pair(Listing[Sample](inner, classes), [row for row in rows if name_key(row) in annotated], photos, masks)
 
 
-def list_foodseg103(root: Path, split: str) -> Split:
+def list_foodseg103(root: Path, split: str) -> Listing[Sample]:
     inner = root if child(root, "img_dir") else locate(root, "img_dir").parent
-    classes = read_classes(child(inner, "category_id.txt") or require(inner.parent, "category_id.txt"))
+    classes = read_classes(child(inner, "category_id.txt") or require(inner.parent, "category_id.txt"), distinct=False)
     photos, masks = require(inner, f"img_dir/{split}"), require(inner, f"ann_dir/{split}")
     found = {key: stem_below(path, folder) for folder in (masks, photos) for key, path in files_by_stem(folder).items()}
-    return _pair(Split(photos, classes), sorted(found.values()), photos, masks)
+    return _pair(Listing[Sample](photos, classes), sorted(found.values()), photos, masks)
 
 
 def read_ids(path: Path) -> list[str]:
@@ -49,7 +49,9 @@ def read_ids(path: Path) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-def _pair(listing: Split, names: Iterable[str], photos: Path, masks: Path, red_channel: bool = False) -> Split:
+def _pair(
+    listing: Listing[Sample], names: Iterable[str], photos: Path, masks: Path, red_channel: bool = False
+) -> Listing[Sample]:
     """Add each named photo with its mask, which describes the stored pixels unless only the turned fit."""
     photo_files, mask_files = files_by_stem(photos), files_by_stem(masks, [".png"])
     for name in names:

@@ -1,9 +1,10 @@
-"""An annotated photo, whatever the format of its annotation, and a split made of them."""
+"""A labelled photo, whatever the format of its annotation, and a split made of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -11,10 +12,13 @@ from PIL import Image
 from mmfood.data.classes import ids_by_name
 from mmfood.data.folders import name_key
 from mmfood.data.masks import read_mask
-from mmfood.data.photos import Size, image_size
+from mmfood.data.photos import Size, image_size, open_image, orientation, size_of, turned
 from mmfood.data.shapes import Shape
 from mmfood.data.text import expecting
 from mmfood.errors import InputError, suggest
+from mmfood.files import digest, file_digest
+
+_HEAD_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,9 @@ class MaskFile:
 
     def to_mask(self, size: Size, classes: tuple[str, ...]) -> np.ndarray:
         return read_mask(self.path, len(classes), self.red_channel)
+
+    def digest(self) -> str:
+        return file_digest(self.path)
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,9 @@ class Drawing:
                 shape.draw(mask, ids[name_key(shape.label)])
         return np.asarray(mask)
 
+    def digest(self) -> str:
+        return digest(*(part for shape in self.shapes for part in shape.content()))
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -62,8 +72,19 @@ class Sample:
         if isinstance(self.annotation, Drawing):
             self._require_size(self.annotation.size or size, size)
         mask = self.annotation.to_mask(size, classes)
-        self._require_size((mask.shape[1], mask.shape[0]), size)
+        self._require_size(size_of(mask), size)
         return mask
+
+    def truth(self, classes: tuple[str, ...]) -> np.ndarray:
+        """The mask, turned to fit the photo as a viewer shows it."""
+        mask = self.mask(classes)
+        if self.upright:
+            return mask
+        with open_image(self.photo) as photo:
+            return np.asarray(turned(Image.fromarray(mask), orientation(photo)))
+
+    def label_digest(self) -> str:
+        return digest(self.annotation.digest(), self.upright)
 
     def _require_size(self, annotated: Size, size: Size) -> None:
         if annotated == size:
@@ -80,12 +101,32 @@ class Sample:
         )
 
 
+class LabelledPhoto(Protocol):
+    """A sample of any task."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def photo(self) -> Path: ...
+
+    def truth(self, classes: tuple[str, ...]) -> np.ndarray:
+        """The right answer for the photo as a viewer shows it, in ids of `classes`."""
+
+    def label_digest(self) -> str:
+        """Changes whenever the label does."""
+
+
+AnySample = TypeVar("AnySample", bound=LabelledPhoto)
+
+
 @dataclass
-class Listing:
+class Listing(Generic[AnySample]):
     """What a split holds. `problems` stop a run, and `notes` tell of what was worked around."""
 
     folder: Path
     classes: tuple[str, ...]
+    samples: list[AnySample] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -98,6 +139,11 @@ class Listing:
             self.problems.append(str(error))
 
 
-@dataclass
-class Split(Listing):
-    samples: list[Sample] = field(default_factory=list)
+def fingerprint(listings: Sequence[Listing]) -> str:
+    """A name for the photos and their labels, wherever the folder lies. It reads only each photo's start."""
+    parts = []
+    for listing in listings:
+        for sample in listing.samples:
+            with sample.photo.open("rb") as file:
+                parts.append(digest(sample.photo.stat().st_size, file.read(_HEAD_BYTES), sample.label_digest()))
+    return digest(sorted(parts))

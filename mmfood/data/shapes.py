@@ -38,6 +38,9 @@ class Outline:
         elif len(self.points) >= 3:
             pen.polygon(self.points.ravel().tolist(), fill=class_id, outline=class_id)
 
+    def content(self) -> tuple[object, ...]:
+        return self.label, self.kind, self.points.tobytes()
+
 
 @dataclass(frozen=True)
 class Patch:
@@ -49,6 +52,9 @@ class Patch:
 
     def draw(self, mask: Image.Image, class_id: int) -> None:
         mask.paste(class_id, self.corner, Image.fromarray(self.bitmap))
+
+    def content(self) -> tuple[object, ...]:
+        return self.label, self.corner, self.bitmap.shape, self.bitmap.tobytes()
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,9 @@ class CocoRegion:
         bitmap = coco_mask.decode(runs)[top : top + box_height, left : left + box_width] > 0
         if bitmap.size:
             Patch(self.label, np.ascontiguousarray(bitmap), (left, top)).draw(mask, class_id)
+
+    def content(self) -> tuple[object, ...]:
+        return self.label, self.segmentation
 
 
 Shape = Outline | Patch | CocoRegion

@@ -13,6 +13,7 @@ from mmfood.errors import InputError
 SEPARATORS = ",;\t|"
 _MAX_TEXT_BYTES = 100 * 2**20
 _MAX_JSON_BYTES = 2 * 2**30
+_MAX_LINE_LENGTH = csv.field_size_limit()
 
 
 def _read_bytes(path: Path, limit: int) -> bytes:
@@ -24,15 +25,23 @@ def _read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"{path}: {error.strerror}.") from None
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """Each line that holds more than separators, with its number from 1."""
+def read_text(path: Path) -> str:
+    not_text = InputError(f"{path}: not UTF-8 text. Save it as UTF-8.")
     try:
         text = _read_bytes(path, _MAX_TEXT_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
+        raise not_text from None
     if "\0" in text:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.")
-    lines = enumerate(text.splitlines(), start=1)
+        raise not_text
+    return text
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """Each line of a list or table that holds more than separators, with its number from 1."""
+    lines = list(enumerate(read_text(path).splitlines(), start=1))
+    for number, line in lines:
+        if len(line) > _MAX_LINE_LENGTH:
+            raise InputError(f"{path}, line {number}: over the limit of {_MAX_LINE_LENGTH:,} characters. Shorten it.")
     return [(number, line) for number, line in lines if line.strip(SEPARATORS + ' "\xa0\x1a')]
 
 

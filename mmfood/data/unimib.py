@@ -7,7 +7,7 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from mmfood.data.folders import list_files, locate
-from mmfood.data.samples import Drawing, Sample, Split
+from mmfood.data.samples import Drawing, Listing, Sample
 from mmfood.data.shapes import Outline, as_points
 from mmfood.data.text import expecting, read_json
 from mmfood.errors import InputError
@@ -15,12 +15,12 @@ from mmfood.errors import InputError
 _COPY_MARK = "(0)"  # Some photos' file names end in it, while their keys don't.
 
 
-def list_unimib(root: Path, split: str) -> Split:
+def list_unimib(root: Path, split: str) -> Listing[Sample]:
     """Polygons describe the stored pixels, so EXIF rotation is ignored."""
     source = locate(root, "annotations.json", "annotations.mat")
     outlines = read_outlines(source)
     foods = sorted({outline.label for photo in outlines.values() for outline in photo})
-    listing = Split(root, ("background", *foods))
+    listing = Listing[Sample](root, ("background", *foods))
     paths = sorted(list_files(root, [".jpg", ".jpeg"]), key=lambda path: "original" in path.parts)
     photos = {path.stem: path for path in paths}
     for stem in read_stems(locate(root, "TrainingSet.mat" if split == "train" else "TestSet.mat")):

@@ -1,14 +1,15 @@
 """Draws synthetic food photos. Some foods blend into each other, so there is something to be unsure of."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from mmfood.data.classes import palette
-from mmfood.data.masks import write_mask
-from mmfood.files import write_text
-from mmfood.report.outputs import save_image
+from mmfood.data.masks import mask_png
+from mmfood.data.photos import jpeg_bytes
+from mmfood.files import write_file
 
 # Each food's colour, and the size of its grain in pixels.
 FOODS = {
@@ -21,12 +22,15 @@ FOODS = {
 CUISINES = {"garden": ("salad", "tomato", "rice"), "grill": ("steak", "salmon", "rice")}
 _SUPERSAMPLE = 2
 
+Files = Iterator[tuple[str, bytes | str]]
+"""The path and the content of each file of a dataset."""
+
 
 def _texture(food: str, side: int, rng: np.random.Generator) -> np.ndarray:
     colour, grain = FOODS[food]
     cells = max(2, side // (grain * _SUPERSAMPLE))
     noise = Image.fromarray(rng.normal(0, 14, (cells, cells)).astype(np.float32)).resize((side, side))
-    return np.array(colour) * rng.uniform(0.9, 1.08) + np.asarray(noise)[..., None]
+    return np.asarray(np.array(colour) * rng.uniform(0.9, 1.08) + np.asarray(noise)[..., None])
 
 
 def draw_plate(foods: list[str], side: int, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray]:
@@ -54,20 +58,20 @@ def draw_plate(foods: list[str], side: int, rng: np.random.Generator) -> tuple[I
     return picture, mask[::_SUPERSAMPLE, ::_SUPERSAMPLE].copy()
 
 
-def write_plates(root: Path, counts: dict[str, int], side: int = 128) -> None:
+def plate_files(counts: Mapping[str, int], side: int = 128) -> Files:
     """A segmentation dataset with that many photos in each split."""
     rng = np.random.default_rng(0)
-    write_text(root / "classes.txt", "\n".join(["background", *FOODS]) + "\n")
+    yield "classes.txt", "\n".join(["background", *FOODS]) + "\n"
     for split, count in counts.items():
         for index in range(count):
             first = list(FOODS)[index % len(FOODS)]
             others = rng.choice([food for food in FOODS if food != first], rng.integers(1, 3), replace=False)
             photo, mask = draw_plate([*others.tolist(), first], side, rng)
-            save_image(root / split / "img" / f"plate_{index:03}.jpg", photo)
-            write_mask(root / split / "masks" / f"plate_{index:03}.png", mask, palette(len(FOODS) + 1))
+            yield f"{split}/img/plate_{index:03}.jpg", jpeg_bytes(photo)
+            yield f"{split}/masks/plate_{index:03}.png", mask_png(mask, palette(len(FOODS) + 1))
 
 
-def write_dishes(root: Path, counts: dict[str, int], side: int = 48) -> None:
+def dish_files(counts: Mapping[str, int], side: int = 48) -> Files:
     """A classification dataset with that many photos of each dish in each split. A dish is a pair of foods."""
     rng = np.random.default_rng(0)
     dishes = {
@@ -75,8 +79,18 @@ def write_dishes(root: Path, counts: dict[str, int], side: int = 48) -> None:
         for cuisine, foods in CUISINES.items()
         for index in range(len(foods))
     }
-    write_text(root / "hierarchy.csv", "cuisine,dish\n" + "".join(f"{c},{dish}\n" for dish, (c, _) in dishes.items()))
+    yield "hierarchy.csv", "cuisine,dish\n" + "".join(f"{cuisine},{dish}\n" for dish, (cuisine, _) in dishes.items())
     for split, count in counts.items():
         for dish, (_, foods) in dishes.items():
             for index in range(count):
-                save_image(root / split / dish / f"{index:03}.jpg", draw_plate(foods, side, rng)[0])
+                yield f"{split}/{dish}/{index:03}.jpg", jpeg_bytes(draw_plate(foods, side, rng)[0])
+
+
+def write_plates(root: Path, counts: Mapping[str, int], side: int = 128) -> None:
+    for name, content in plate_files(counts, side):
+        write_file(root / name, content)
+
+
+def write_dishes(root: Path, counts: Mapping[str, int], side: int = 48) -> None:
+    for name, content in dish_files(counts, side):
+        write_file(root / name, content)

@@ -5,26 +5,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import jinja2
 
-from mmfood.files import write_text
+from mmfood.report.tables import Table
 
 
 @dataclass
 class Section:
     heading: str
     paragraphs: Sequence[str] = ()
-    table: Sequence[Sequence[Any]] = ()
-    """A header row, then the others."""
-    pictures: Sequence[Path] = ()
+    table: Table = ()
+    pictures: Sequence[str] = ()
+    """Their paths from the page."""
     captions: Sequence[str] = ()
 
 
 @dataclass
-class Card:
+class GalleryEntry:
     """One photo in a gallery."""
 
     name: str
@@ -39,14 +38,9 @@ class Card:
 
 @dataclass
 class Gallery:
-    cards: Sequence[Card]
+    entries: Sequence[GalleryEntry]
     review_key: str | None = None
-    """If set, each card can be marked, and the browser remembers the marks under this key."""
-
-
-def number(value: Any, digits: int = 2) -> str:
-    """A score as a table shows it. None and NaN are undefined."""
-    return "n/a" if value is None or value != value else f"{value:.{digits}f}"
+    """If set, each photo can be marked, and the browser remembers the marks under this key."""
 
 
 @cache
@@ -57,26 +51,22 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html")
 
 
-def write_page(
-    path: Path,
-    title: str,
-    notes: Sequence[str],
-    sections: Sequence[Section] = (),
-    gallery: Gallery | None = None,
-) -> None:
-    def link(picture: Path) -> str:
-        return quote(os.fsencode(Path(os.path.relpath(picture, path.parent)).as_posix()))
-
-    data = gallery and dict(
-        cards=[vars(card) | dict(picture=quote(os.fsencode(card.picture))) for card in gallery.cards],
-        reviewKey=gallery.review_key,
-    )
-    write_text(path, _template().render(title=title, notes=notes, sections=sections, gallery=data, link=link))
+def _link(path: str) -> str:
+    return quote(os.fsencode(path))
 
 
-def describe_settings(metrics: Any) -> list[str]:
+def page_html(
+    title: str, notes: Sequence[str], sections: Sequence[Section] = (), gallery: Gallery | None = None
+) -> str:
+    data = None
+    if gallery:
+        cards = [vars(entry) | dict(picture=_link(entry.picture)) for entry in gallery.entries]
+        data = dict(cards=cards, reviewKey=gallery.review_key)
+    return _template().render(title=title, notes=notes, sections=sections, gallery=data, link=_link)
+
+
+def describe_test(settings: Mapping[str, object]) -> list[str]:
     """The notes that head a test's page."""
-    settings = metrics["settings"]
     sampling = f"{settings['mc_samples']} samples" if settings["mc_samples"] else "Dropout off"
     return [
         f"{settings['checkpoint']} on {settings['photos']} photos of {settings['data']}.",

@@ -8,7 +8,6 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from torch import Tensor
 
 from mmfood.data.classes import IGNORE, is_background
 from mmfood.data.masks import pixel_counts
@@ -27,30 +26,31 @@ def _font() -> ImageFont.FreeTypeFont:
 
 @cache
 def _heat_colours() -> np.ndarray:
-    return matplotlib.colormaps["inferno"](np.arange(256), bytes=True)[:, :3]
+    return np.asarray(matplotlib.colormaps["inferno"](np.arange(256), bytes=True))[:, :3]
 
 
-def unpack_photo(inputs: Tensor) -> Image.Image:
-    """The picture in a packed BGR input [3, H, W]."""
-    return Image.fromarray(inputs.flip(0).permute(1, 2, 0).byte().cpu().numpy())
-
-
-def tile_size(size: Size) -> Size:
+def _tile_size(size: Size) -> Size:
     scale = _TILE_SIDE / max(size)
     return max(16, round(size[0] * scale)), max(16, round(size[1] * scale))
 
 
+def small_copy(photo: Image.Image) -> Image.Image:
+    """As much of a photo as a panel shows."""
+    return resize(photo, _tile_size(photo.size), "bilinear")
+
+
 class Panel:
-    """Starts with the photo, in the proportions of `size`. Each method adds a tile to its right."""
+    """Starts with the photo, or a grey tile, in the proportions of `size`. Each method adds a tile to its right."""
 
     def __init__(
         self,
-        photo: Image.Image,
-        size: Size,
+        photo: Image.Image | None,
+        size: Size | None = None,
         classes: Sequence[str] = (),
         palette: Sequence[Sequence[int]] = (),
     ) -> None:
-        self._size, self._classes = tile_size(size), classes
+        photo = photo or Image.new("RGB", (1, 1), "grey")
+        self._size, self._classes = _tile_size(size or photo.size), classes
         self._photo = np.asarray(resize(photo, self._size, "bilinear"))
         self._colours = np.full((max(256, len(palette)), 3), 255, np.uint8)
         self._colours[: len(palette)] = np.reshape(palette, (-1, 3))
@@ -74,10 +74,12 @@ class Panel:
         self._tiles.append((title, _heat_colours()[(levels * 255).astype(np.uint8)], top))
         return self
 
-    def add_uncertainty(self, entropy: np.ndarray, information: np.ndarray) -> "Panel":
+    def add_uncertainty(self, entropy: np.ndarray, information: np.ndarray | None) -> "Panel":
         """Both maps, on scales that are the same for every photo."""
         self.add_heat("entropy (nats)", entropy, min(MAX_ENTROPY, math.log(max(2, len(self._classes)))))
-        return self.add_heat("mutual information (nats)", information, MAX_INFORMATION)
+        if information is not None:
+            self.add_heat("mutual information (nats)", information, MAX_INFORMATION)
+        return self
 
     def render(self, caption: str = "") -> Image.Image:
         tile_width, tile_height = self._size

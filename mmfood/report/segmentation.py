@@ -2,12 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
-from mmfood.report.pages import Section, describe_settings, number, write_page
+from mmfood.report.folder import OutputFolder
+from mmfood.report.metrics import Metrics, configured_tables
+from mmfood.report.pages import Section, describe_test, page_html
 from mmfood.report.plots import bars, lines
+from mmfood.report.tables import Table, number
 
 _VARIANTS = {
     "": "all pixels",
@@ -28,64 +29,61 @@ _SCORES = {
 _EXAMPLES = 3
 
 
-def tables(metrics: Mapping[str, Any]) -> list[list[list[str]]]:
-    """The accuracy, and the quality of the uncertainty."""
+def tables(metrics: Metrics) -> list[Table]:
+    """The accuracy, the quality of the uncertainty, and any metrics of the config's own."""
     names = ("mIoU", "mAcc", "aAcc")
     sizes = {"annotation's size": "", "network's size": "_resized"}
-    accuracy = [
-        ["%", *names],
-        *([size, *(number(metrics[n + end]) for n in names)] for size, end in sizes.items()),
-    ]
+    accuracy = [[size, *(number(metrics[name + end]) for name in names)] for size, end in sizes.items()]
     ends = [end for end in _VARIANTS if f"ECE{end}" in metrics]
     quality = [[title, *(number(metrics[name + end], 4) for end in ends)] for name, title in _SCORES.items()]
-    return [accuracy, [["", *(_VARIANTS[end] for end in ends)], *quality]]
-
-
-def write_report(out: Path, metrics: Mapping[str, Any], per_photo: Sequence[Mapping[str, Any]], panels: Path) -> None:
-    accuracy, quality = tables(metrics)
-    curves = {title: curve for end, title in _VARIANTS.items() if (curve := metrics["curves"].get(f"pixels{end}"))}
-
-    def plot(kind: str, x: str, y: str, x_label: str, y_label: str) -> Path:
-        series = {title: (curve[kind][x], curve[kind][y]) for title, curve in curves.items()}
-        return lines(out / "plots" / f"{kind}.png", series, x_label, y_label, diagonal=kind == "reliability")
-
-    charts = [
-        plot("reliability", "confidence", "accuracy", "confidence", "accuracy"),
-        plot(
-            "risk_coverage",
-            "coverage",
-            "risk",
-            "share of pixels answered, surest first",
-            "share of answers wrong",
-        ),
+    return [
+        [["%", *names], *accuracy],
+        [["", *(_VARIANTS[end] for end in ends)], *quality],
+        *configured_tables(metrics),
     ]
-    ranked = sorted((photo for photo in per_photo if not math.isnan(photo["mIoU"])), key=lambda photo: -photo["mIoU"])
-    examples = [
-        Section(
-            heading,
-            pictures=[panels / f"{photo['image']}.png" for photo in photos],
-            captions=[f"{photo['image']}: {photo['mIoU']:.1f} mIoU" for photo in photos],
-        )
-        for heading, photos in (
-            ("Best photos", ranked[:_EXAMPLES]),
-            ("Worst photos", ranked[::-1][:_EXAMPLES]),
-        )
-    ]
+
+
+def write_report(folder: OutputFolder, metrics: Metrics, per_photo: Sequence[Metrics], panels: str) -> None:
+    """`panels` is the path of the panels' folder from the page."""
+    accuracy, quality, *configured = tables(metrics)
+    meaning = "AUROC is the chance that a wrong pixel is more uncertain than a right one."
     sections = [
         Section("Accuracy", table=accuracy),
-        Section(
-            "Uncertainty",
-            ["AUROC is the chance that a wrong pixel is more uncertain than a right one."],
-            quality,
-            charts,
-        ),
-        *examples,
-        *_by_class(out, [row for row in metrics["per_class"] if row["IoU"] is not None]),
+        *(Section("The config's metrics", table=table) for table in configured),
+        Section("Uncertainty", [meaning], quality, _draw_curves(folder, metrics)),
+        *_examples(per_photo, panels),
+        *_by_class(folder, [row for row in metrics["per_class"] if row["IoU"] is not None]),
     ]
-    write_page(out / "report.html", "Segmentation test", describe_settings(metrics), sections)
+    folder.write("report.html", page_html("Segmentation test", describe_test(metrics["settings"]), sections))
 
 
-def _by_class(out: Path, rows: Sequence[Mapping[str, Any]]) -> list[Section]:
+def _draw_curves(folder: OutputFolder, metrics: Metrics) -> list[str]:
+    curves = {title: curve for end, title in _VARIANTS.items() if (curve := metrics["curves"].get(f"pixels{end}"))}
+
+    def draw(kind: str, x: str, y: str, x_label: str, y_label: str) -> str:
+        series = {title: (curve[kind][x], curve[kind][y]) for title, curve in curves.items()}
+        return folder.write(f"plots/{kind}.png", lines(series, x_label, y_label, diagonal=kind == "reliability"))
+
+    return [
+        draw("reliability", "confidence", "accuracy", "confidence", "accuracy"),
+        draw("risk_coverage", "coverage", "risk", "share of pixels answered, surest first", "share of answers wrong"),
+    ]
+
+
+def _examples(per_photo: Sequence[Metrics], panels: str) -> list[Section]:
+    scored = [photo for photo in per_photo if not math.isnan(photo["mIoU"])]
+    ranked = sorted(scored, key=lambda photo: -photo["mIoU"])
+    return [
+        Section(
+            heading,
+            pictures=[f"{panels}/{photo['image']}.png" for photo in photos[:_EXAMPLES]],
+            captions=[f"{photo['image']}: {photo['mIoU']:.1f} mIoU" for photo in photos[:_EXAMPLES]],
+        )
+        for heading, photos in (("Best photos", ranked), ("Worst photos", ranked[::-1]))
+    ]
+
+
+def _by_class(folder: OutputFolder, rows: Sequence[Metrics]) -> list[Section]:
     if not rows:
         return []
     scores = [row["IoU"] for row in rows]
@@ -98,5 +96,5 @@ def _by_class(out: Path, rows: Sequence[Mapping[str, Any]]) -> list[Section]:
         [best["name"], number(best["IoU"]), worst["name"], number(worst["IoU"])]
         for best, worst in zip(ranked[:_EXAMPLES], reversed(ranked), strict=False)
     ]
-    chart = bars(out / "plots/iou.png", [row["name"] for row in rows], dict(IoU=scores), "%", sort=True)
+    chart = folder.write("plots/iou.png", bars([row["name"] for row in rows], dict(IoU=scores), "%", sort=True))
     return [Section("IoU by class", [summary], [["best", "IoU", "worst", "IoU"], *extremes], [chart])]

@@ -1,5 +1,5 @@
 """Configs, checkpoints, devices and the training machinery that both plugins share."""
 
-from mmfood.runtime import bridges
+from mmfood.runtime.upstream import patches
 
-bridges.install()
+patches.install()

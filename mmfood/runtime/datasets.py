@@ -1,24 +1,27 @@
-"""What the datasets of both plugins share: a listed split, and the transform that loads its photos."""
+"""What the datasets of both plugins share, and how a config's are found and listed."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Generic
 
 import numpy as np
-from mmcv.transforms import BaseTransform
+from mmengine.config import Config, ConfigDict
 from mmengine.dataset import BaseDataset
 from mmengine.logging import print_log
+from mmengine.registry import DATASETS
 
-from mmfood.data.cache import shrunken
+from mmfood.data.cache import PhotoCache
 from mmfood.data.folders import data_folder
-from mmfood.data.photos import Size, image_size, read_photo, resize
 from mmfood.data.review import excluded_names
-from mmfood.errors import InputError, raise_problems
-from mmfood.files import file_stamp
+from mmfood.data.samples import AnySample, Listing
+from mmfood.errors import raise_problems
+from mmfood.runtime.components import building, registered
+
+SPLITS = ("train", "val", "test")
 
 
-class ListedDataset(BaseDataset):
+class ListedDataset(BaseDataset, Generic[AnySample]):
     """A split of a dataset on disk.
 
     Args:
@@ -32,13 +35,13 @@ class ListedDataset(BaseDataset):
         self,
         data_root: str | None = None,
         split: str = "train",
-        pipeline: Sequence[Any] = (),
+        pipeline: Sequence[object] = (),
         exclude: str | None = None,
         indices: int | Sequence[int] | None = None,
         strict: bool = True,
         test_mode: bool = False,
         lazy_init: bool = False,
-        **options: Any,
+        **options: object,
     ) -> None:
         root = data_folder(data_root)
         self.listing = listing = self.list_split(root, split, **options)
@@ -55,14 +58,14 @@ class ListedDataset(BaseDataset):
             raise_problems(listing.problems)
             for note in listing.notes:
                 print_log(note, "current", logging.WARNING)
+            PhotoCache().drop_stale()
         super().__init__(data_root=str(root), pipeline=list(pipeline), test_mode=test_mode, lazy_init=lazy_init)
         self._metainfo = self.describe()
 
-    def list_split(self, root: Path, split: str) -> Any:
-        """A `Listing` with `samples`, each with a `name` and a `photo`."""
+    def list_split(self, root: Path, split: str) -> Listing[AnySample]:
         raise NotImplementedError
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, object]:
         """The metainfo: the classes and what belongs to them."""
         raise NotImplementedError
 
@@ -71,35 +74,58 @@ class ListedDataset(BaseDataset):
         return True
 
     @classmethod
-    def check(cls, listings: Mapping[str, Any]) -> tuple[list[str], dict[str, np.ndarray]]:
+    def follow_training(cls, options: ConfigDict, trained_on: Mapping[str, object], classes: Sequence[str]) -> None:
+        """Fill in what the dataset's `options` leave open, as it was for a trained model."""
+        options["data_root"] = options.get("data_root") or trained_on.get("data_root")
+
+    @classmethod
+    def check(cls, listings: Mapping[str, Listing[AnySample]]) -> tuple[list[str], dict[str, np.ndarray]]:
         """Open every file. Gives all problems, and for each split the counts [photos, classes] of labels."""
         raise NotImplementedError
 
 
-class LoadPhoto(BaseTransform):
-    """Loads a photo at `size` (width, height) as BGR, OpenMMLab's order. None keeps its own size.
+def dataset_configs(cfg: Config) -> Iterator[tuple[str, ConfigDict]]:
+    """Each loader's name and the config of its dataset, inside any wrapper."""
+    for split in SPLITS:
+        pending = [cfg[f"{split}_dataloader"].dataset] if cfg.get(f"{split}_dataloader") else []
+        for dataset in pending:
+            if inner := dataset.get("datasets") or ([dataset["dataset"]] if "dataset" in dataset else []):
+                pending += inner
+            else:
+                yield split, dataset
 
-    Reads `img_path`, or a PIL image under `photo`.
+
+def dataset_class(dataset: Mapping[str, object]) -> type[ListedDataset] | None:
+    """The class of a dataset's config, if it is one of mmfood's. Call it inside a task's `scope`."""
+    kind = dataset["type"]
+    found = kind if isinstance(kind, type) else registered(DATASETS, kind)
+    return found if isinstance(found, type) and issubclass(found, ListedDataset) else None
+
+
+def list_dataset(options: Mapping[str, object]) -> ListedDataset:
+    """List one of mmfood's datasets. Faults stay in its listing."""
+    with building("the dataset"):
+        dataset: ListedDataset = DATASETS.build(dict(options, pipeline=[], strict=False, lazy_init=True))
+    return dataset
+
+
+def list_datasets(cfg: Config, splits: Sequence[str], required: bool = True) -> dict[str, ListedDataset]:
+    """List the named splits that mmfood reads.
+
+    The first split must exist if `required`. Others that the data lacks are left out.
     """
+    datasets = {}
+    for split, options in dataset_configs(cfg):
+        if split in splits and (kind := dataset_class(options)):
+            optional = split != splits[0] or not required
+            if not optional or kind.has_split(data_folder(options.get("data_root")), options["split"]):
+                datasets[split] = list_dataset(options)
+    return datasets
 
-    def __init__(self, size: Size | None = None, resample: str = "nearest") -> None:
-        if size is not None and (len(size) != 2 or not all(16 <= side <= 8192 for side in size)):
-            raise InputError(f"size={size} must be a width and a height from 16 to 8192, such as (320, 320).")
-        self.size, self.resample = size and (size[0], size[1]), resample
 
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        if (photo := results.pop("photo", None)) is not None:
-            full_size = photo.size
-            pixels = np.asarray(resize(photo, self.size or full_size, self.resample))
-        else:
-            path, upright = results["img_path"], results.get("upright", True)
-            full_size = image_size(path, upright)
-            size = self.size or full_size
-            pixels = shrunken(
-                (file_stamp(path), upright, self.resample),
-                full_size,
-                size,
-                lambda: np.asarray(resize(read_photo(path, upright), size, self.resample)),
-            )
-        results.update(img=pixels[..., ::-1].copy(), img_shape=pixels.shape[:2], ori_shape=full_size[::-1])
-        return results
+def listings_of(dataset: object) -> list[Listing]:
+    """What a built dataset lists, inside any wrapper. Empty for a stock one."""
+    if isinstance(dataset, ListedDataset):
+        return [dataset.listing]
+    inner = getattr(dataset, "datasets", None) or ([dataset.dataset] if hasattr(dataset, "dataset") else [])
+    return [listing for wrapped in inner for listing in listings_of(wrapped)]

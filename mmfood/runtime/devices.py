@@ -1,10 +1,15 @@
-"""What the hardware offers, and how processes join up."""
+"""What the hardware offers."""
 
-from typing import Any
+from typing import TypeVar
 
 import torch
 from mmengine.device import get_device
-from mmengine.dist import is_distributed
+from torch import nn
+
+from mmfood.runtime.upstream.torch_private import cpu_has_bfloat16
+
+Model = TypeVar("Model", bound=nn.Module)
+_FEWEST_SAFE_CHANNELS = 16
 
 
 def default_device() -> torch.device:
@@ -14,26 +19,19 @@ def default_device() -> torch.device:
 def has_bfloat16(device: torch.device) -> bool:
     """Whether bfloat16 is native here. Emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and cpu_has_bfloat16()
 
 
-def with_fast_layout(model: Any) -> Any:
+def with_fast_layout(model: Model) -> Model:
     """Put one of mmfood's models into the channels-last layout. Others may `view` their feature maps."""
-    convs = [layer for layer in model.modules() if isinstance(layer, torch.nn.Conv2d)]
-    # In that layout, oneDNN's backward pass crashes on such a layer.
-    narrow = any(conv.in_channels < 16 and conv.kernel_size == (1, 1) and conv.stride != (1, 1) for conv in convs)
-    suits = type(model).__module__.startswith("mmfood") and not narrow
-    return model.to(memory_format=torch.channels_last) if suits else model
+    if type(model).__module__.startswith("mmfood") and not any(map(_crashes_channels_last, model.modules())):
+        model.to(memory_format=torch.channels_last)
+    return model
 
 
-def join_processes(launcher: str) -> None:
-    """Start the process group that torchrun describes. mmengine's own start-up needs a GPU."""
-    if launcher == "none" or is_distributed():
-        return
-    if default_device().type == "cpu" and launcher == "pytorch":
-        torch.distributed.init_process_group("gloo")
-    else:
-        from mmengine.dist import init_dist
-
-        init_dist(launcher)
+def _crashes_channels_last(layer: nn.Module) -> bool:
+    """In that layout, oneDNN's backward pass crashes on a narrow, strided 1x1 convolution."""
+    if not isinstance(layer, nn.Conv2d):
+        return False
+    return layer.in_channels < _FEWEST_SAFE_CHANNELS and layer.kernel_size == (1, 1) and layer.stride != (1, 1)

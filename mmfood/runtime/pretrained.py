@@ -3,11 +3,11 @@
 import logging
 import re
 from pathlib import Path
-from typing import Any
 
 import torch
+from mmengine.config import ConfigDict
 from mmengine.logging import print_log
-from mmengine.model import BaseModule
+from mmengine.model import BaseModel, BaseModule
 from mmengine.runner import CheckpointLoader
 
 from mmfood.errors import InputError, abridge
@@ -32,10 +32,16 @@ def fetch_weights(source: str) -> dict[str, torch.Tensor]:
         raise InputError(f"can't get the ImageNet weights {source}: {cause}\n{_ADVICE}") from None
 
 
+def skip_initial_weights(model: BaseModel) -> None:
+    """For a model that will load a checkpoint, and so needs no ImageNet weights."""
+    if hasattr(model, "backbone"):
+        model.backbone.is_init = True
+
+
 class PretrainedBackbone(BaseModule):
     """A base that loads the weights named by `init_cfg=dict(type='Pretrained', checkpoint=...)`."""
 
-    init_cfg: Any
+    init_cfg: ConfigDict | list[ConfigDict] | None
 
     def init_weights(self) -> None:
         init_cfg = self.init_cfg

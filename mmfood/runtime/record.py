@@ -1,84 +1,167 @@
-"""The plain data that travels with the weights, and where a run keeps its checkpoints."""
+"""The plain data that travels with the weights, under the key `mmfood` of a checkpoint."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
-import torch
+from mmengine.config import Config, ConfigDict
 from mmengine.runner import Runner
 
 import mmfood
-from mmfood.errors import InputError, abridge
+from mmfood.answers.card import Hierarchy, ModelCard, TrainingData
+from mmfood.answers.settings import Preprocessing
+from mmfood.data.classes import palette
+from mmfood.data.samples import fingerprint
+from mmfood.errors import InputError
 from mmfood.files import PathLike
-from mmfood.runtime.config import dataset_configs
-from mmfood.runtime.weights import misfits, to_plain, weights_of
+from mmfood.runtime.config import model_config
+from mmfood.runtime.datasets import dataset_configs, listings_of
+from mmfood.runtime.pipelines import Step, photo_steps
+from mmfood.runtime.run_config import read_run_config
+from mmfood.runtime.weights import Content, to_plain
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_KEY = "mmfood"
 
 
-def make_record(runner: Runner) -> dict[str, Any]:
+class Metainfo(TypedDict, total=False):
+    """A dataset's, under OpenMMLab's names."""
+
+    classes: Sequence[str]
+    palette: Sequence[Sequence[int]]
+    cuisines: Sequence[str]
+    cuisine_of_dish: Sequence[int]
+
+
+class Training(TypedDict, total=False):
+    """What makes a run the same run, beside its model."""
+
+    datasets: list[ConfigDict]
+    """The train loader's, with their pipelines."""
+    photos: int
+    fingerprint: str
+    """Of those photos and their labels."""
+    optim_wrapper: ConfigDict
+    seed: int | None
+
+
+class Record(TypedDict, total=False):
+    """Empty for a checkpoint that mmfood didn't write."""
+
+    format_version: int
+    mmfood_version: str
+    scope: str
+    model: ConfigDict
+    pipeline: list[Step]
+    """The test pipeline."""
+    dataset: ConfigDict
+    """The test dataset, without its pipeline."""
+    metainfo: Metainfo
+    run: str
+    """The name of the run's folder of logs."""
+    max_iters: int
+    training: Training
+    testing: ConfigDict
+    """The parts of the config that `test` needs."""
+    calibration: dict[str, object]
+
+
+def make_record(runner: Runner, training: Training) -> Record:
     """What is needed to use the weights without their config file."""
     datasets = dict(dataset_configs(runner.cfg))
     dataset = datasets.get("test") or datasets.get("val") or {}
-    return to_plain(
-        dict(
-            format_version=FORMAT_VERSION,
-            mmfood_version=mmfood.__version__,
-            scope=runner.cfg.get("default_scope"),
-            model={"data_preprocessor": runner.cfg.get("data_preprocessor"), **runner.cfg.get("model", {})},
-            pipeline=dataset.get("pipeline"),
-            dataset={key: value for key, value in dataset.items() if key != "pipeline"},
-            metainfo=getattr(runner.train_dataloader.dataset, "metainfo", {}),
-            run=runner.timestamp,
-            max_iters=runner.max_iters,
-        )
+    record = Record(
+        format_version=FORMAT_VERSION,
+        mmfood_version=mmfood.__version__,
+        scope=runner.cfg.get("default_scope"),
+        model=model_config(runner.cfg) if "model" in runner.cfg else {},
+        pipeline=dataset.get("pipeline", []),
+        dataset={key: value for key, value in dataset.items() if key != "pipeline"},
+        metainfo=metainfo_in(runner.train_dataloader.dataset),
+        run=runner.timestamp,
+        max_iters=runner.max_iters,
+        training=training,
+        testing=_testing(runner.cfg),
+    )
+    plain: Record = to_plain(record)
+    return plain
+
+
+def describe_training(runner: Runner) -> Training:
+    dataset = runner.train_dataloader.dataset
+    training = _configured_training(runner.cfg)
+    training["photos"] = len(dataset)
+    if listings := listings_of(dataset):
+        training["fingerprint"] = fingerprint(listings)
+    return training
+
+
+def _configured_training(cfg: Config) -> Training:
+    wrapper = cfg.get("optim_wrapper") or {}
+    return Training(
+        datasets=to_plain([dataset for split, dataset in dataset_configs(cfg) if split == "train"]),
+        optim_wrapper=to_plain({key: wrapper.get(key) for key in ("optimizer", "paramwise_cfg")}),
+        seed=(cfg.get("randomness") or {}).get("seed"),
     )
 
 
-def record_of(checkpoint: Mapping[str, Any], source: PathLike) -> dict[str, Any]:
-    """The checkpoint's record, which is empty for one that mmfood didn't write."""
-    record = checkpoint.get(RECORD_KEY, {})
+def _testing(cfg: Config) -> ConfigDict:
+    split = "test" if cfg.get("test_dataloader") else "val"
+    return dict(
+        test_dataloader=cfg.get(f"{split}_dataloader"),
+        test_evaluator=cfg.get(f"{split}_evaluator"),
+        custom_hooks=[hook for hook in cfg.get("custom_hooks") or [] if hook["type"] == "MCDropoutHook"],
+    )
+
+
+def record_of(checkpoint: Content, source: PathLike) -> Record:
+    """The checkpoint's record, with the keys of today's version."""
+    record: Record = checkpoint.get(RECORD_KEY, {})
     if record.get("format_version", 0) > FORMAT_VERSION:
         raise InputError(f"{source}: written by mmfood {record.get('mmfood_version')}. Upgrade to open it.")
-    return record
+    return _from_version_1(record, Path(source)) if record.get("format_version") == 1 else record
 
 
-def classes_of(checkpoint: Mapping[str, Any]) -> list[str]:
+def _from_version_1(record: Record, path: Path) -> Record:
+    """Version 1 left its training and testing to the config that its run saved, which may be gone."""
+    run_folder = path.parent / Path(str(record.get("run"))).name
+    if cfg := read_run_config(run_folder / "config.py"):
+        return {"training": _configured_training(cfg), "testing": to_plain(_testing(cfg)), **record}
+    loader = dict(dataset=dict(record.get("dataset", {}), pipeline=record.get("pipeline")))
+    return {"testing": dict(test_dataloader=loader), **record}
+
+
+def metainfo_of(checkpoint: Content) -> Metainfo:
+    """The classes that a checkpoint was trained on, also a stock one. Empty if it doesn't say."""
     meta = checkpoint.get("meta") or {}
-    return list((meta.get("dataset_meta") or {}).get("classes") or meta.get("CLASSES") or [])
+    metainfo: Metainfo = meta.get("dataset_meta") or Metainfo(classes=meta.get("CLASSES") or ())
+    return metainfo
 
 
-def require_same_classes(source: PathLike, trained: Sequence[str], given: Sequence[str]) -> None:
-    if trained and given and list(trained) != list(given):
-        differences = [
-            f"id {i} is {a!r}, not {b!r}" for i, (a, b) in enumerate(zip(trained, given, strict=False)) if a != b
-        ]
-        raise InputError(
-            f"{source}: its {len(trained)} classes are not the data's {len(given)}"
-            f"{f' ({abridge(differences, 3)})' if differences else ''}. Use data with the classes it was "
-            "trained on, or fine-tune it with load_from."
-        )
+def metainfo_in(dataset: object) -> Metainfo:
+    return getattr(dataset, "metainfo", Metainfo())
 
 
-def require_fit(source: PathLike, checkpoint: Mapping[str, Any], model: torch.nn.Module) -> None:
-    """Stop on weights that don't fit, which mmengine would only log."""
-    faults = misfits(weights_of(checkpoint), model)
-    if faults := [fault for fault in faults if not fault.startswith("auxiliary_head")]:
-        raise InputError(f"{source}: doesn't fit this model: {abridge(faults, 3)}. Use the config that trained it.")
+def has_same_outputs(first: Metainfo, second: Metainfo) -> bool:
+    """Whether the classes are the same, and any cuisines that they belong to."""
+    same_classes = list(first.get("classes") or ()) == list(second.get("classes") or ())
+    return same_classes and list(first.get("cuisine_of_dish") or ()) == list(second.get("cuisine_of_dish") or ())
 
 
-def last_checkpoint(work_dir: PathLike) -> Path | None:
-    """The checkpoint that `last_checkpoint` names, also after the folder was moved."""
-    pointer = Path(work_dir, "last_checkpoint")
-    if not pointer.is_file():
-        return None
-    named = Path(pointer.read_text(encoding="utf-8").strip())
-    return Path(work_dir, named.name) if Path(work_dir, named.name).is_file() else named
-
-
-def newest_run(parent: PathLike = "work_dirs") -> Path:
-    pointers = list(Path(parent).glob("*/last_checkpoint"))
-    if not pointers:
-        raise InputError(f"{parent}/ holds no trained run. Train first, or name a CONFIG and a CHECKPOINT.")
-    return max(pointers, key=lambda pointer: pointer.stat().st_mtime_ns).parent
+def make_card(
+    metainfo: Metainfo, pipeline: Sequence[Step], model: Mapping[str, object], training: Training | None = None
+) -> ModelCard:
+    """The card of an uncalibrated model, from the configs of its test pipeline and of itself."""
+    classes = tuple(metainfo.get("classes") or ())
+    colours = to_plain(metainfo.get("palette")) or palette(len(classes))
+    hierarchy = None
+    if metainfo.get("cuisines"):
+        hierarchy = Hierarchy(tuple(metainfo["cuisines"]), tuple(metainfo["cuisine_of_dish"]))
+    datasets = (training or {}).get("datasets") or [{}]
+    return ModelCard(
+        classes=classes,
+        palette=tuple(map(tuple, colours)),
+        hierarchy=hierarchy,
+        preprocessing=Preprocessing(to_plain(photo_steps(pipeline)), to_plain(model.get("data_preprocessor") or {})),
+        trained_on=TrainingData(datasets[0].get("data_root"), (training or {}).get("photos")),
+    )

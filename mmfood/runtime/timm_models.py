@@ -1,8 +1,9 @@
 """A backbone that timm builds, and that mmfood's checked loader fills."""
 
 from functools import partial
-from typing import Any
 
+import torch
+from mmengine.config import ConfigDict
 from torch import Tensor
 
 from mmfood.errors import InputError, suggest
@@ -12,19 +13,40 @@ from mmfood.runtime.pretrained import PretrainedBackbone
 class TimmBackbone(PretrainedBackbone):
     """`network` is `timm.create_model(model_name, **options)`."""
 
-    def __init__(self, model_name: str, init_cfg: dict[str, Any] | None, **options: Any) -> None:
+    def __init__(self, model_name: str, init_cfg: ConfigDict | None, **options: object) -> None:
         import timm
 
         super().__init__(init_cfg)
         if ":" in model_name or not timm.is_model(model_name):
             raise InputError(f"model_name={model_name!r} is not in timm.{suggest(model_name, timm.list_models())}")
         self.model_name = model_name
-        self._create = partial(timm.create_model, model_name, **options)
-        self.network: Any = self._create()
+        self._create = partial(timm.create_model, model_name, **options)  # type: ignore[arg-type]
+        self.network = self._create()
 
     def adapt_weights(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        try:  # timm knows how each family's classifier maps to its feature extractor.
-            loaded = self._create(pretrained=True, pretrained_cfg_overlay=dict(state_dict=weights))
-        except RuntimeError:
+        """The weights under this backbone's keys. timm knows how each family's classifier maps to them.
+
+        For some families, timm leaves whatever the weights lack at its random start. Loading twice shows
+        those tensors, since they come out different.
+        """
+        try:
+            first, second = self._load_by_timm(weights, seed=0), self._load_by_timm(weights, seed=1)
+        except (RuntimeError, KeyError):
             return weights
-        return {f"network.{key}": value for key, value in loaded.state_dict().items()}
+        loaded = {key: value for key, value in first.items() if torch.equal(value, second[key])}
+        # It also skips the extra blocks of a deeper model.
+        parts = {key.partition(".")[0] for key in first}
+        skipped = {key: value for key, value in weights.items() if key not in first and _is_block_of(key, parts)}
+        return {f"network.{key}": value for key, value in (loaded | skipped).items()}
+
+    def _load_by_timm(self, weights: dict[str, Tensor], seed: int) -> dict[str, Tensor]:
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed)
+            overlay = dict(state_dict=dict(weights))
+            return self._create(pretrained=True, pretrained_cfg_overlay=overlay).state_dict()
+
+
+def _is_block_of(key: str, parts: set[str]) -> bool:
+    """Whether a key names a convolution's weight in a numbered block of one of the parts."""
+    part, _, rest = key.partition(".")
+    return part in parts and rest[:1].isdigit() and ".conv" in key and key.endswith(".weight")

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
+from mmengine.config import ConfigDict
 from mmseg.models.backbones import ResNet
 from mmseg.registry import MODELS
 from torch import Tensor, nn
@@ -20,7 +20,7 @@ def _dropout(rate: float) -> nn.Dropout:
     return nn.Dropout(rate)
 
 
-def _init_cfg(pretrained: str | None, init_cfg: Any) -> Any:
+def _init_cfg(pretrained: str | None, init_cfg: ConfigDict | None) -> ConfigDict | None:
     """MMSeg hands `model.pretrained` down, and it should win over an inherited `init_cfg`."""
     return dict(type="Pretrained", checkpoint=pretrained) if pretrained else init_cfg
 
@@ -29,7 +29,7 @@ def _init_cfg(pretrained: str | None, init_cfg: Any) -> Any:
 class BayesResNet(PretrainedBackbone, ResNet):
     """MMSeg's ResNet with element-wise dropout after each stage. Its state dict is the plain ResNet's."""
 
-    def __init__(self, depth: int, dropout: float = 0.1, pretrained: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, depth: int, dropout: float = 0.1, pretrained: str | None = None, **kwargs: object) -> None:
         kwargs["init_cfg"] = _init_cfg(pretrained, kwargs.get("init_cfg"))
         ResNet.__init__(self, depth, **kwargs)
         for name in self.res_layers if dropout else ():
@@ -47,8 +47,8 @@ class BayesResNet(PretrainedBackbone, ResNet):
 class BayesResNetV1c(BayesResNet):
     """The same with three 3x3 convolutions as the stem."""
 
-    def __init__(self, depth: int, **kwargs: Any) -> None:
-        super().__init__(depth, deep_stem=True, **kwargs)
+    def __init__(self, depth: int, **kwargs: object) -> None:
+        super().__init__(depth, deep_stem=True, **kwargs)  # type: ignore[arg-type]
 
 
 @MODELS.register_module()
@@ -68,10 +68,10 @@ class BayesTimmBackbone(TimmBackbone):
         dropout: float = 0.1,
         output_stride: int | None = None,
         out_indices: Sequence[int] = (-4, -3, -2, -1),
-        init_cfg: dict[str, Any] | None = None,
+        init_cfg: ConfigDict | None = None,
         pretrained: str | None = None,
     ) -> None:
-        stride: dict[str, Any] = dict(output_stride=output_stride) if output_stride else {}
+        stride = dict(output_stride=output_stride) if output_stride else {}
         super().__init__(
             model_name, _init_cfg(pretrained, init_cfg), features_only=True, out_indices=out_indices, **stride
         )
@@ -91,5 +91,5 @@ class BayesTimmBackbone(TimmBackbone):
         return tuple(maps)
 
 
-def _drop_output(dropout: nn.Module, module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+def _drop_output(dropout: nn.Module, module: nn.Module, inputs: object, output: Tensor) -> object:
     return dropout(output)

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from mmengine.config import ConfigDict
 from mmseg.registry import DATASETS
 
 from mmfood.data import checks, own, public
 from mmfood.data.classes import palette
-from mmfood.data.folders import split_folder
-from mmfood.data.samples import Split
+from mmfood.data.folders import data_folder, split_folder
+from mmfood.data.samples import Listing, Sample
 from mmfood.errors import InputError
 from mmfood.runtime.datasets import ListedDataset
 
@@ -23,29 +23,27 @@ def refuse_zero_reduction(reduce_zero_label: bool | None, where: object) -> None
         )
 
 
-class AnnotatedPhotos(ListedDataset):
+class AnnotatedPhotos(ListedDataset[Sample]):
     """Photos with a class for each pixel. Class 0 is the background."""
 
-    listing: Split
-
-    def __init__(self, reduce_zero_label: bool = False, **kwargs: Any) -> None:
+    def __init__(self, reduce_zero_label: bool = False, **kwargs: object) -> None:
         refuse_zero_reduction(reduce_zero_label, kwargs.get("data_root"))
-        super().__init__(**kwargs)
+        super().__init__(**kwargs)  # type: ignore[arg-type]
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, object]:
         return dict(classes=self.listing.classes, palette=palette(len(self.listing.classes)))
 
-    def load_data_list(self) -> list[dict[str, Any]]:
+    def load_data_list(self) -> list[dict[str, object]]:
         return [
             dict(img_path=str(sample.photo), name=sample.name, upright=sample.upright, sample=sample)
             for sample in self.listing.samples
         ]
 
-    def get_data_info(self, idx: int) -> dict[str, Any]:
-        return super().get_data_info(idx) | dict(classes=self.listing.classes, seg_fields=[])
+    def get_data_info(self, idx: int) -> dict[str, object]:
+        return dict(super().get_data_info(idx), classes=self.listing.classes, seg_fields=[])
 
     @classmethod
-    def check(cls, listings: Mapping[str, Split]) -> tuple[list[str], dict[str, np.ndarray]]:
+    def check(cls, listings: Mapping[str, Listing[Sample]]) -> tuple[list[str], dict[str, np.ndarray]]:
         counts = {name: checks.count_pixels(split) for name, split in listings.items()}
         return [problem for split in listings.values() for problem in split.problems], counts
 
@@ -61,7 +59,7 @@ class FoodSegDataset(AnnotatedPhotos):
         ann_format: str | None = None,
         upright: bool = True,
         classes: Sequence[str] = (),
-    ) -> Split:
+    ) -> Listing[Sample]:
         return own.list_own(root, split, ann_format, upright, tuple(classes))
 
     @classmethod
@@ -69,7 +67,16 @@ class FoodSegDataset(AnnotatedPhotos):
         return split_folder(root, split) is not None
 
     @classmethod
-    def check(cls, listings: Mapping[str, Split]) -> tuple[list[str], dict[str, np.ndarray]]:
+    def follow_training(cls, options: ConfigDict, trained_on: Mapping[str, object], classes: Sequence[str]) -> None:
+        super().follow_training(options, trained_on, classes)
+        options["classes"] = tuple(classes)
+        root = data_folder(options["data_root"])
+        folder = split_folder(root, options.get("split", "test")) or root
+        if not options.get("ann_format") and trained_on.get("ann_format") in own.formats_in(folder):
+            options["ann_format"] = trained_on["ann_format"]
+
+    @classmethod
+    def check(cls, listings: Mapping[str, Listing[Sample]]) -> tuple[list[str], dict[str, np.ndarray]]:
         problems, counts = super().check(listings)
         return problems + checks.label_problems(listings, counts), counts
 
@@ -81,15 +88,15 @@ class PublicDataset(AnnotatedPhotos):
     def has_split(cls, root: Path, split: str) -> bool:
         return split != "val"
 
-    def __init__(self, split: str = "train", **kwargs: Any) -> None:
+    def __init__(self, split: str = "train", **kwargs: object) -> None:
         if split not in ("train", "test"):
             raise InputError(f"{type(self).__name__} has the splits train and test, not {split!r}.")
-        super().__init__(split=split, **kwargs)
+        super().__init__(split=split, **kwargs)  # type: ignore[arg-type]
 
 
 @DATASETS.register_module()
 class UECFoodPixCompleteDataset(PublicDataset):
-    def list_split(self, root: Path, split: str) -> Split:
+    def list_split(self, root: Path, split: str) -> Listing[Sample]:
         return public.list_uec(root, split, "UECFoodPIXCOMPLETE")
 
 
@@ -97,13 +104,13 @@ class UECFoodPixCompleteDataset(PublicDataset):
 class UECFoodPixDataset(PublicDataset):
     """The same photos with masks from GrabCut."""
 
-    def list_split(self, root: Path, split: str) -> Split:
+    def list_split(self, root: Path, split: str) -> Listing[Sample]:
         return public.list_uec(root, split, "UECFoodPIX")
 
 
 @DATASETS.register_module()
 class UNIMIB2016Dataset(PublicDataset):
-    def list_split(self, root: Path, split: str) -> Split:
+    def list_split(self, root: Path, split: str) -> Listing[Sample]:
         from mmfood.data.unimib import list_unimib
 
         return list_unimib(root, split)
@@ -111,11 +118,11 @@ class UNIMIB2016Dataset(PublicDataset):
 
 @DATASETS.register_module()
 class Food201Dataset(PublicDataset):
-    def list_split(self, root: Path, split: str) -> Split:
+    def list_split(self, root: Path, split: str) -> Listing[Sample]:
         return public.list_food201(root, split)
 
 
 @DATASETS.register_module()
 class FoodSeg103Dataset(PublicDataset):
-    def list_split(self, root: Path, split: str) -> Split:
+    def list_split(self, root: Path, split: str) -> Listing[Sample]:
         return public.list_foodseg103(root, split)

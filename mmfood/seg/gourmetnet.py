@@ -7,21 +7,21 @@ reads that tensor is linear in it, so this head never builds it, and gives the s
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from mmcv.cnn import ConvModule, build_norm_layer
+from mmengine.config import ConfigDict
 from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from mmfood.uncertainty.enlarge import linear_weights
+from mmfood.uncertainty.bands import linear_weights
 
 _BATCH_NORM = dict(type="BN")
 
 
-def _conv_bn_relu(norm_cfg: dict[str, Any]) -> Callable[..., nn.Module]:
+def _conv_bn_relu(norm_cfg: ConfigDict) -> Callable[..., nn.Module]:
     return partial(ConvModule, norm_cfg=norm_cfg)
 
 
@@ -29,7 +29,7 @@ def _conv_bn_relu(norm_cfg: dict[str, Any]) -> Callable[..., nn.Module]:
 class ChannelAttention(nn.Module):
     """A gate [N, channels, 1, 1] in 0..1, from deep features [N, in_channels, h, w]."""
 
-    def __init__(self, in_channels: int, channels: int, norm_cfg: dict[str, Any] = _BATCH_NORM) -> None:
+    def __init__(self, in_channels: int, channels: int, norm_cfg: ConfigDict = _BATCH_NORM) -> None:
         super().__init__()
         block = _conv_bn_relu(norm_cfg)
         self.project = nn.Conv2d(in_channels, 2 * channels, 1, bias=False)
@@ -37,14 +37,15 @@ class ChannelAttention(nn.Module):
         self.gate = block(channels, channels, 1, act_cfg=None)
 
     def forward(self, deep: Tensor) -> Tensor:
-        return self.gate(self.squeeze(self.project(deep.mean((2, 3), keepdim=True)))).sigmoid()
+        pooled = self.project(deep.mean((2, 3), keepdim=True))
+        return torch.sigmoid(self.gate(self.squeeze(pooled)))
 
 
 @MODELS.register_module()
 class SpatialAttention(nn.Module):
     """A gate [N, 1, H, W] in 0..1, from shallow features [N, channels, H, W]."""
 
-    def __init__(self, channels: int, norm_cfg: dict[str, Any] = _BATCH_NORM) -> None:
+    def __init__(self, channels: int, norm_cfg: ConfigDict = _BATCH_NORM) -> None:
         super().__init__()
         block = _conv_bn_relu(norm_cfg)
         self.squeeze = block(channels, channels // 2, 1)
@@ -53,7 +54,7 @@ class SpatialAttention(nn.Module):
     def forward(self, shallow: Tensor) -> Tensor:
         squeezed = self.squeeze(shallow)
         pooled = torch.cat([squeezed.amax(1, keepdim=True), squeezed.mean(1, keepdim=True)], 1)
-        return self.gate(pooled).sigmoid()
+        return torch.sigmoid(self.gate(pooled))
 
 
 @MODELS.register_module()
@@ -65,7 +66,7 @@ class WASPv2(nn.Module):
         in_channels: int,
         channels: int,
         dilations: Sequence[int] = (6, 12, 18),
-        norm_cfg: dict[str, Any] = _BATCH_NORM,
+        norm_cfg: ConfigDict = _BATCH_NORM,
     ) -> None:
         super().__init__()
         block = _conv_bn_relu(norm_cfg)
@@ -88,7 +89,9 @@ class WASPv2(nn.Module):
         pooled = self.pooled(_gated_mean(deep, gate))
         # `cat` keeps the fast channels-last layout only if every part has it.
         branches.append(pooled.expand_as(entry).contiguous(memory_format=torch.channels_last))
-        return self.decoder(torch.cat([self.merge(torch.cat(branches, 1)), self.skip(low)], 1))
+        merged = self.merge(torch.cat(branches, 1))
+        decoded: Tensor = self.decoder(torch.cat([merged, self.skip(low)], 1))
+        return decoded
 
 
 def _gated_mean(deep: Tensor, gate: Tensor) -> Tensor:
@@ -114,7 +117,7 @@ class GourmetNetHead(BaseDecodeHead):
         in_channels: Sequence[int] = (256, 2048),
         channels: int = 256,
         dilations: Sequence[int] = (6, 12, 18),
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         defaults = dict(in_index=(0, -1), dropout_ratio=0, align_corners=True, norm_cfg=_BATCH_NORM, init_cfg=None)
         super().__init__(in_channels, channels, input_transform="multiple_select", **defaults | kwargs)
@@ -130,4 +133,6 @@ class GourmetNetHead(BaseDecodeHead):
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         shallow, deep = self._transform_inputs(inputs)
         low = self.low(shallow)
-        return self.cls_seg(self.wasp(deep, self.spatial_attention(low), low * self.channel_attention(deep)))
+        features = self.wasp(deep, self.spatial_attention(low), low * self.channel_attention(deep))
+        logits: Tensor = self.cls_seg(features)
+        return logits

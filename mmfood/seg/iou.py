@@ -1,26 +1,28 @@
 """IoU and accuracy, at the annotation's own size and at the network's."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from mmengine.evaluator import BaseMetric
 from mmseg.registry import METRICS
 
 from mmfood.data.classes import IGNORE
-from mmfood.data.photos import resize_map
+from mmfood.data.photos import resize_map, size_of
 from mmfood.errors import InputError
+from mmfood.runtime.test_loop import DetailedMetric, Scored
 
 
-def annotation_of(sample: Mapping[str, Any], num_classes: int) -> np.ndarray:
-    """A test sample's labels [H, W], checked against the classes."""
-    labels = sample["gt_sem_seg"]["data"][0]
+def annotation_of(sample: Scored, num_classes: int, ignore_index: int) -> np.ndarray:
+    """A test sample's labels [H, W], checked against the classes. Those of `ignore_index` become IGNORE."""
+    if "gt_sem_seg" not in sample:
+        raise InputError(f"{sample['img_path']}: the test pipeline loads no annotation. Use `mmfood predict` for it.")
+    labels = sample["gt_sem_seg"]["data"][0].int().cpu().numpy()
+    labels = np.where(labels == ignore_index, IGNORE, labels)
     if ((labels >= num_classes) & (labels != IGNORE)).any():
         raise InputError(
             f"{sample.get('seg_map_path') or sample['img_path']}: a label is outside the classes (0 to "
             f"{num_classes - 1}, or {IGNORE} to ignore). Correct the mask or the class list."
         )
-    return labels.int().cpu().numpy()
+    return labels
 
 
 def overlap_counts(predicted: np.ndarray, labels: np.ndarray, num_classes: int) -> np.ndarray:
@@ -43,24 +45,24 @@ def overlap_scores(counts: np.ndarray) -> tuple[dict[str, float], np.ndarray, np
 
 
 @METRICS.register_module()
-class FoodIoUMetric(BaseMetric):
+class FoodIoUMetric(DetailedMetric):
     """mIoU, mAcc and aAcc in percent. `details` then holds the values by class and by photo."""
 
-    def __init__(self, output_dir: str | None = None, keep_results: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, ignore_index: int = IGNORE, output_dir: str | None = None, keep_results: bool = False, **kwargs: object
+    ) -> None:
         if output_dir:  # MMSeg's tools/test.py passes these two for --out.
             raise InputError("to write masks, add MCDropoutHook to custom_hooks, or use `mmfood test --out`.")
         super().__init__(**kwargs)
-        self.details: dict[str, Any] = {}
+        self.ignore_index = ignore_index
 
-    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+    def process(self, data_batch: object, data_samples: Sequence[Scored]) -> None:
         count = len(self.dataset_meta["classes"])
         for sample in data_samples:
-            labels, mask = annotation_of(sample, count), sample["pred_sem_seg"]["data"][0].int().cpu().numpy()
-            if "posterior" in sample:
-                small = sample["posterior"].best_class.cpu().numpy()
-            else:
-                small = sample["seg_logits"]["data"].argmax(0).cpu().numpy()
-            resized = overlap_counts(small, resize_map(labels, small.shape[::-1]), count)
+            labels = annotation_of(sample, count, self.ignore_index)
+            mask = sample["pred_sem_seg"]["data"].reshape(labels.shape).int().cpu().numpy()
+            small = sample.get("network_mask", mask)
+            resized = overlap_counts(small, resize_map(labels, size_of(small)), count)
             name = sample.get("name", sample["img_path"])
             self.results.append((name, overlap_counts(mask, labels, count), resized))
 

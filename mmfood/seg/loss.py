@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mmfood.uncertainty.enlarge import mix_rows, row_bands, widen
+from mmfood.uncertainty.bands import mix_rows, row_bands, widen
 
 
 class _BandedCrossEntropy(torch.autograd.Function):
@@ -32,4 +32,5 @@ def enlarged_cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor, alig
     """The weighted sum of each pixel's loss, for logits [N, C, h, w] and labels and weights [N, H, W]."""
     with torch.autocast(logits.device.type, enabled=False):
         wide = widen(logits, labels.shape[2], align_corners)
-        return _BandedCrossEntropy.apply(wide, labels, weights, align_corners)
+        loss: Tensor = _BandedCrossEntropy.apply(wide, labels, weights, align_corners)
+    return loss

@@ -1,15 +1,14 @@
 """The quality of the uncertainty, as an MMSeg metric."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from mmengine.dist import all_gather_object, get_dist_info
-from mmengine.evaluator import BaseMetric
 from mmseg.registry import METRICS
 
 from mmfood.data.classes import IGNORE
-from mmfood.data.photos import resize_map
+from mmfood.data.photos import resize_map, size_of
 from mmfood.errors import InputError
+from mmfood.runtime.test_loop import DetailedMetric, Scored
 from mmfood.seg.iou import annotation_of
 from mmfood.uncertainty.quality import Tally, summarise, tally
 
@@ -22,16 +21,16 @@ def _add(total: dict[str, Tally], more: dict[str, Tally]) -> dict[str, Tally]:
 
 
 @METRICS.register_module()
-class UncertaintyMetric(BaseMetric):
+class UncertaintyMetric(DetailedMetric):
     """ECE, NLL, Brier, AUROC, AURC, AUSE and PAvPU at the network's size. It needs `MCDropoutHook`.
 
     Names that end in `_food` count annotated food alone, and those that end in `_dropout_off` score
     the plain softmax. `details` then holds the curves.
     """
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, ignore_index: int = IGNORE, **kwargs: object) -> None:
         super().__init__(**kwargs)
-        self.details: dict[str, Any] = {}
+        self.ignore_index = ignore_index
         self._reset()
 
     def _reset(self) -> None:
@@ -39,17 +38,17 @@ class UncertaintyMetric(BaseMetric):
         self._latest: dict[str, Tally] = {}
         self._seen = 0
 
-    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+    def process(self, data_batch: object, data_samples: Sequence[Scored]) -> None:
         for sample in data_samples:
-            if "posterior" not in sample:
+            if "estimate" not in sample:
                 raise InputError("UncertaintyMetric needs MCDropoutHook. Add it to custom_hooks.")
-            labels = annotation_of(sample, len(self.dataset_meta["classes"]))
-            labels = resize_map(labels, sample["posterior"].entropy.shape[::-1])
+            labels = annotation_of(sample, len(self.dataset_meta["classes"]), self.ignore_index)
+            labels = resize_map(labels, size_of(sample["estimate"].probs))
             regions = {"": labels != IGNORE, "_food": (labels != IGNORE) & (labels != 0)}
             self._total, self._seen = _add(self._total, self._latest), self._seen + 1
             self._latest = {
                 region + suffix: sums
-                for key, suffix in (("posterior", ""), ("dropout_off", "_dropout_off"))
+                for key, suffix in (("estimate", ""), ("dropout_off", "_dropout_off"))
                 if sample.get(key) is not None
                 for region, sums in tally(sample[key], labels, regions).items()
             }

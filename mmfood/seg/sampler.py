@@ -1,194 +1,165 @@
 """MC-dropout for any MMSeg EncoderDecoder. Testing, prediction, calibration and the audit all call it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import partial
-from typing import Any
 
 import torch
 from mmengine.logging import print_log
-from mmseg.models import DepthwiseSeparableASPPHead, EncoderDecoder
-from mmseg.models.decode_heads.decode_head import BaseDecodeHead
-from mmseg.structures import SegDataSample
-from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
+from mmseg.models import EncoderDecoder
+from torch import Tensor
 
+from mmfood.answers.card import ModelCard
+from mmfood.answers.estimate import SegmentationEstimate
+from mmfood.answers.settings import ALL_LAYERS, PAPER_SAMPLES, Sampling
+from mmfood.data.classes import IGNORE
 from mmfood.errors import InputError, abridge
 from mmfood.files import digest
 from mmfood.runtime.devices import has_bfloat16
-from mmfood.seg.backbones import BayesResNet, BayesResNetV1c, BayesTimmBackbone
-from mmfood.seg.fusion import inference_copy
-from mmfood.seg.gourmetnet import GourmetNetHead
-from mmfood.seg.segmentor import undo_padding
-from mmfood.uncertainty.enlarge import enlarged_argmax
-from mmfood.uncertainty.masks import DropoutMasks, check_sample_count
-from mmfood.uncertainty.moments import Posterior, RunningMoments
-from mmfood.uncertainty.passes import DropoutPasses, dropout_layers
+from mmfood.runtime.estimator import Packed, TorchEstimator, require_finite
+from mmfood.seg.sampled_network import SampledNetwork, bears_bfloat16, samplable_layers
+from mmfood.seg.segmentor import Meta, undo_padding
+from mmfood.uncertainty.masks import DropoutMasks
+from mmfood.uncertainty.moments import RunningMoments
+from mmfood.uncertainty.passes import DropoutPasses, tensors_in
 
-_PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 # Past this many pixels in a chunk, feature maps fall out of a CPU's cache.
 _CPU_CHUNK_PIXELS = 2 * 320 * 320
-_GPU_BYTES_PER_PIXEL = 4096
+_GPU_BYTES_PER_PIXEL, _GPU_BYTES_PER_LOGIT = 4096, 16
+# Each divides the 99 passes after the first. There are few, since cuDNN tunes itself for each.
+_GPU_CHUNK_SIZES = (33, 11, 3, 1)
 
 
-@dataclass(frozen=True)
-class Sampled:
-    """What sampling one photo gives. The posteriors have the network's size."""
+class MCSampler(TorchEstimator):
+    """Samples private copies of the models, so the models themselves are never touched.
 
-    posterior: Posterior
-    mask: Tensor
-    """Class ids [height, width] at the photo's size."""
-    dropout_off: Posterior | None
-    embedding: Tensor
-    """The backbone's features [channels], averaged over positions and passes."""
-
-
-class MCSampler:
-    """Samples a private copy of the model, so the model itself is never touched.
+    Several models are an ensemble: each runs `card.sampling.mc_samples` passes, and all passes count alike.
 
     Args:
-        samples: The number of passes T. 0 is one pass with dropout off. None is 100, or 0 without dropout.
-        seed: With the photo's pixels, it determines every mask.
-        stratified: False draws each pass's masks independently, as the paper does.
-        layers: Patterns, such as 'backbone.*', that narrow which dropout layers sample.
         chunk_size: Passes that run as one batch. None chooses by the device.
-        precision: 'float32', 'bfloat16', or 'auto' for bfloat16 where it is native and the model's family bears it.
     """
 
-    def __init__(
-        self,
-        model: EncoderDecoder,
-        samples: int | None = None,
-        seed: int = 0,
-        stratified: bool = True,
-        layers: Sequence[str] = ("*",),
-        chunk_size: int | None = None,
-        precision: str = "auto",
-    ) -> None:
-        if not isinstance(model, EncoderDecoder):
-            raise InputError(f"MC-dropout needs an MMSeg EncoderDecoder, not a {type(model).__name__}.")
-        self.device = next(model.parameters()).device
+    def __init__(self, models: Sequence[EncoderDecoder], card: ModelCard, chunk_size: int | None = None) -> None:
+        for model in models:
+            if not isinstance(model, EncoderDecoder):
+                raise InputError(f"MC-dropout needs an MMSeg EncoderDecoder, not a {type(model).__name__}.")
+            if model.num_classes > IGNORE:
+                raise InputError(f"the model has {model.num_classes} classes, and a mask file holds {IGNORE}.")
+        self.device = next(models[0].parameters()).device
+        super().__init__(card.sampled_with(_settled(card.sampling, models, self.device)))
+        self._networks = [SampledNetwork(model, self.card.sampling) for model in models]
+        self._chunk_size = chunk_size
 
-        if precision == "auto":
-            precision = "bfloat16" if _bears_bfloat16(model) and has_bfloat16(self.device) else "float32"
-        if precision not in _PRECISIONS:
-            raise InputError(f"precision={precision!r} is unknown. Choose from auto, {', '.join(_PRECISIONS)}.")
-        self.seed, self.stratified, self.chunk_size, self.precision = seed, stratified, chunk_size, precision
-        self._model = inference_copy(model, _PRECISIONS[precision], _known_parts(model))
-        available = {name: layer for name, layer in dropout_layers(self._model).items() if "auxiliary" not in name}
-        patterns = [layers] if isinstance(layers, str) else layers
-        self._layers = {name: layer for name, layer in available.items() if any(fnmatchcase(name, p) for p in patterns)}
-        self.samples = check_sample_count((100 if available else 0) if samples is None else samples)
-        if not self.samples:
-            self._layers = {}
-        elif not available:
-            raise InputError("this model has no dropout to sample. Use --mc-samples 0, or a bayes_ config.")
-        elif not self._layers:
-            raise InputError(f"layers={patterns} matches no dropout layer. The model has {abridge(available)}.")
-        else:
-            print_log(f"Sampling {self.samples} passes in {precision} at {', '.join(self._layers)}.", "current")
+    def announce(self) -> None:
+        sampling = self.card.sampling
+        if sampling.mc_samples:
+            layers = ", ".join(sampling.layers)
+            print_log(f"Sampling {sampling.mc_samples} passes in {sampling.precision} at {layers}.", "current")
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """All that the results depend on, beside the model and the photo."""
-        layers = list(self._layers)
-        return dict(
-            mc_samples=self.samples,
-            seed=self.seed,
-            stratified=self.stratified,
-            precision=self.precision,
-            layers=layers,
-        )
+    def masks_for(self, inputs: Tensor) -> DropoutMasks:
+        sampling = self.card.sampling
+        return DropoutMasks(digest(sampling.seed, inputs.cpu().numpy().tobytes()), sampling.stratified)
 
-    def masks_for(self, photo: Tensor) -> DropoutMasks:
-        return DropoutMasks(digest(self.seed, photo.cpu().numpy().tobytes()), self.stratified)
+    def estimate(self, batch: Sequence[Packed]) -> list[SegmentationEstimate]:
+        return [self.sample(packed)[0] for packed in batch]
 
     @torch.no_grad()
-    def __call__(self, photo: Tensor, sample: SegDataSample, dropout_off: bool = False) -> Sampled:
-        """Sample a photo [3, H, W] as the test pipeline packs it. `dropout_off` adds the plain softmax."""
-        inputs = self._model.data_preprocessor(dict(inputs=[photo], data_samples=[sample]), False)["inputs"]
-        meta = sample.metainfo
-        passes = DropoutPasses(self._model, partial(self._logits, meta), inputs, self._layers, self.masks_for(photo))
-        # A few heads draw random numbers even in eval mode.
-        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
-            torch.default_generator.manual_seed(self.seed)
-            pooled = _PooledFeatures()
-            with self._model.backbone.register_forward_hook(pooled):
-                posterior = self._posterior(passes, self.samples, inputs, meta)
-            plain = self._posterior(passes, 0, inputs, meta) if dropout_off and self.samples else None
-        if not posterior.entropy.isfinite().all():
-            raise InputError("the model's output is not finite, so its weights are damaged. Use another checkpoint.")
-        mask = enlarged_argmax(posterior.probs, tuple(meta["ori_shape"][:2]))
-        return Sampled(posterior, mask, plain, pooled.total / pooled.count)
-
-    def _posterior(self, passes: DropoutPasses, samples: int, inputs: Tensor, meta: dict[str, Any]) -> Posterior:
-        first = passes(range(1) if samples else None)
-        if samples and not passes.sites:
-            raise InputError(f"no dropout layer ran, of {abridge(self._layers)}. Use --mc-samples 0.")
+    def sample(
+        self, packed: Packed, with_dropout_off: bool = False
+    ) -> tuple[SegmentationEstimate, SegmentationEstimate | None]:
+        """One photo's estimate and, if asked for and different, that of one pass with dropout off."""
+        samples = self.card.sampling.mc_samples or 0
+        prepared = [network.prepare(packed) for network in self._networks]
+        inputs, meta = prepared[0]
+        if any(other.shape != inputs.shape for other, _ in prepared):
+            raise InputError("the members of the ensemble pad a photo differently. Give them one test_cfg.")
         height, width = inputs.shape[2:]
-        moments = RunningMoments((height, width), first.shape[1], self._model.align_corners, self.device)
-        moments.add(first)
-        chunk = self._chunk(height * width, first.shape[1]) if passes.stackable else 1
+        sampled = RunningMoments((height, width), self._networks[0].classes, self.device)
+        plain_logits, features = [], []
+        for network, (own_inputs, own_meta) in zip(self._networks, prepared, strict=True):
+            passes = network.passes(own_inputs, own_meta, self.masks_for(packed["inputs"]))
+            pooled = passes.observers[network.backbone] = _PooledFeatures()
+            self._add_passes(sampled, network, passes, samples, height * width)
+            features.append(pooled.mean())
+            if with_dropout_off and samples:
+                plain_logits.append((passes(None), network.align_corners))
+        estimate = _estimate(sampled, torch.cat(features), meta)
+        if not plain_logits:
+            return estimate, None
+        plain = RunningMoments((height, width), self._networks[0].classes, self.device)
+        for logits, align_corners in plain_logits:
+            plain.add(logits, align_corners)
+        return estimate, _estimate(plain, torch.cat(features), meta)
+
+    def _add_passes(
+        self, moments: RunningMoments, network: SampledNetwork, passes: DropoutPasses, samples: int, pixels: int
+    ) -> None:
+        moments.add(passes(range(1) if samples else None), network.align_corners)
+        if samples and not passes.sites:
+            raise InputError(f"no dropout layer ran, of {abridge(self.card.sampling.layers)}. Use --mc-samples 0.")
+        chunk = self._chunk(pixels, network.classes) if passes.stackable else 1
         for start in range(1, samples, chunk):
-            moments.add(passes(range(start, min(start + chunk, samples))))
-        return Posterior(*(undo_padding(values, meta) for values in vars(moments.finish()).values()))
+            moments.add(passes(range(start, min(start + chunk, samples))), network.align_corners)
 
     def _chunk(self, pixels: int, classes: int) -> int:
-        if self.chunk_size:
-            return self.chunk_size
+        if self._chunk_size:
+            return self._chunk_size
         if self.device.type != "cuda":
             return max(1, _CPU_CHUNK_PIXELS // pixels)
         cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
         free = torch.cuda.mem_get_info(self.device)[0] + cached
-        fits = max(1, free // 2 // (pixels * (_GPU_BYTES_PER_PIXEL + 16 * classes)))
-        # Few distinct batch shapes, since cuDNN tunes itself for each.
-        return next(size for size in (33, 11, 3, 1) if size <= fits)
+        fits = max(1, free // 2 // (pixels * (_GPU_BYTES_PER_PIXEL + _GPU_BYTES_PER_LOGIT * classes)))
+        return next(size for size in _GPU_CHUNK_SIZES if size <= fits)
 
-    def _logits(self, meta: dict[str, Any], inputs: Tensor) -> Tensor:
-        """Float32 logits [N, C, h, w], not yet enlarged where the model allows that."""
-        model = self._model
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            if _only_enlarges_logits(model):
-                logits = model.decode_head(model.extract_feat(inputs))
-            else:
-                logits = model.inference(inputs, [dict(meta, img_shape=inputs.shape[2:]) for _ in inputs])
-        # A single sigmoid output is the second of two classes.
-        return (torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits).float()
+
+def _settled(asked: Sampling, models: Sequence[EncoderDecoder], device: torch.device) -> Sampling:
+    """The options with a number of samples, a precision, and the layers by name."""
+    precision = asked.precision
+    if precision == "auto":
+        precision = "bfloat16" if has_bfloat16(device) and all(map(bears_bfloat16, models)) else "float32"
+    available = [list(samplable_layers(model)) for model in models]
+    samples = asked.mc_samples
+    if samples is None:
+        samples = PAPER_SAMPLES if all(available) else 0
+    patterns, layers = asked.layers or ALL_LAYERS, []
+    for names in available if samples else ():
+        if not names:
+            raise InputError("this model has no dropout to sample. Use --mc-samples 0, or a bayes_ config.")
+        matching = [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
+        if not matching:
+            raise InputError(f"layers={list(patterns)} matches no dropout layer. The model has {abridge(names)}.")
+        layers += matching
+    return replace(asked, mc_samples=samples, precision=precision, layers=tuple(dict.fromkeys(layers)))
+
+
+def _estimate(moments: RunningMoments, features: Tensor, meta: Meta) -> SegmentationEstimate:
+    probs, entropy, information = moments.finish()
+    require_finite(entropy)
+    probs = undo_padding(probs, meta).contiguous()
+    confidence, best_class = probs.max(-1)
+    height, width = meta["ori_shape"][:2]
+    return SegmentationEstimate(
+        probs=probs.cpu().numpy(),
+        entropy=undo_padding(entropy, meta).cpu().numpy(),
+        mutual_information=None if information is None else undo_padding(information, meta).cpu().numpy(),
+        features=features.cpu().numpy(),
+        best_class=best_class.byte().cpu().numpy(),
+        confidence=confidence.clamp_(max=1).cpu().numpy(),
+        photo_size=(width, height),
+    )
 
 
 class _PooledFeatures:
-    """A forward hook that sums a backbone's last output but one. The last knows little beyond the classes."""
+    """Averages a backbone's last output but one over positions and passes. The last knows little but the classes."""
 
     def __init__(self) -> None:
-        self.total, self.count = torch.zeros(()), 0
+        self._total, self._count = torch.zeros(()), 0
 
-    def __call__(self, backbone: nn.Module, inputs: Any, outputs: Any) -> None:
-        maps = [leaf for leaf in tree_leaves(outputs) if torch.is_tensor(leaf) and leaf.ndim == 4]
-        pooled = maps[-2:][0].mean((2, 3)).float() if maps else torch.zeros(1, 1)
-        self.total, self.count = self.total + pooled.sum(0), self.count + len(pooled)
+    def __call__(self, outputs: object) -> None:
+        maps = [tensor for tensor in tensors_in(outputs) if tensor.ndim == 4] or [torch.zeros(1, 1, 1, 1)]
+        chosen = maps[-2] if len(maps) > 1 else maps[0]
+        self._total = self._total + chosen.mean((2, 3)).float().sum(0)
+        self._count += len(chosen)
 
-
-def _known_parts(model: EncoderDecoder) -> list[str]:
-    """The parts that are the paper's, and so safe to fuse. Others may reach into their layers."""
-    kinds = dict(backbone=(BayesResNet, BayesResNetV1c), decode_head=(GourmetNetHead, DepthwiseSeparableASPPHead))
-    return [name for name, known in kinds.items() if type(getattr(model, name)) in known]
-
-
-def _bears_bfloat16(model: EncoderDecoder) -> bool:
-    """Whether the model is of a family whose measured members round below the noise of 100 samples."""
-    known = _known_parts(model)
-    convnext = isinstance(model.backbone, BayesTimmBackbone) and model.backbone.model_name.startswith("convnext_")
-    return "decode_head" in known and ("backbone" in known or convnext) and not model.with_neck
-
-
-def _only_enlarges_logits(model: nn.Module) -> bool:
-    def inherits(instance: Any, base: type, *methods: str) -> bool:
-        return all(getattr(type(instance), method, None) is getattr(base, method) for method in methods)
-
-    test_cfg: Any = model.test_cfg
-    return (
-        (test_cfg or {}).get("mode", "whole") == "whole"
-        and inherits(model, EncoderDecoder, "inference", "whole_inference", "encode_decode")
-        and inherits(model.decode_head, BaseDecodeHead, "predict", "predict_by_feat")
-    )
+    def mean(self) -> Tensor:
+        return self._total / self._count

@@ -4,34 +4,43 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from mmengine.logging import MessageHub
 from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
 from mmseg.models.losses import CrossEntropyLoss
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
-from torch import Tensor
+from torch import Tensor, nn
 
+from mmfood.answers.enlarge import enlarged_argmax
 from mmfood.errors import InputError
 from mmfood.seg.loss import enlarged_cross_entropy
-from mmfood.uncertainty.enlarge import enlarged_argmax
+
+Meta = Mapping[str, Any]
+"""The metainfo of MMSeg's data sample."""
+
+# In the balance, a class counts as covering at least this share of a photo, or stray pixels would outweigh foods.
+_SMALLEST_CLASS_SHARE = 1 / 50
 
 
-def undo_padding(planes: Tensor, meta: Mapping[str, Any]) -> Tensor:
+def undo_padding(planes: Tensor, meta: Meta) -> Tensor:
     """Take the test pipeline's padding and flip out of a map [H, W, ...]."""
     left, right, top, bottom = meta.get("img_padding_size", meta.get("padding_size", (0, 0, 0, 0)))
     planes = planes[top : planes.shape[0] - bottom, left : planes.shape[1] - right]
-    return planes.flip(int(meta["flip_direction"] == "horizontal")) if meta.get("flip") else planes
+    if not meta.get("flip"):
+        return planes
+    return planes.flip(1 if meta["flip_direction"] == "horizontal" else 0)
 
 
 def _share_of_run_left() -> float:
     hub = MessageHub.get_current_instance()
-    return 1 - hub.get_info("iter", 0) / hub.get_info("max_iters", 1)
+    return float(1 - hub.get_info("iter", 0) / hub.get_info("max_iters", 1))
 
 
 @MODELS.register_module()
 class FoodSegmentor(EncoderDecoder):
-    """An EncoderDecoder whose `seg_logits` stay at the network's size.
+    """An EncoderDecoder that validates without enlarging each class's logits to the photo's size.
 
     Args:
         balance: Each pixel's loss is weighted by its class's share of the batch to the power
@@ -39,7 +48,7 @@ class FoodSegmentor(EncoderDecoder):
             run, or the final probabilities would favour food. 0 is the paper's plain cross-entropy.
     """
 
-    def __init__(self, balance: float = 0.0, **kwargs: Any) -> None:
+    def __init__(self, balance: float = 0.0, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.balance = balance
         loss, head = self.decode_head.loss_decode, self.decode_head
@@ -50,6 +59,7 @@ class FoodSegmentor(EncoderDecoder):
         )
         if balance and not self._plain_loss:
             raise InputError("model.balance weights a single softmax CrossEntropyLoss. Set it to 0 for others.")
+        self.register_load_state_dict_pre_hook(_take_class_count)
 
     def extract_feat(self, inputs: Tensor) -> list[Tensor]:
         if self.training and len(inputs) == 1:
@@ -57,21 +67,20 @@ class FoodSegmentor(EncoderDecoder):
                 "a training batch holds 1 photo, but BatchNorm on pooled features needs 2. Set "
                 "train_dataloader.batch_size to 2 or more, with drop_last=True."
             )
-        return super().extract_feat(inputs)
+        return list(super().extract_feat(inputs))
 
     def _decode_head_forward_train(
         self, inputs: list[Tensor], data_samples: Sequence[SegDataSample]
     ) -> dict[str, Tensor]:
         if not self._plain_loss:
-            return super()._decode_head_forward_train(inputs, data_samples)
+            return dict(super()._decode_head_forward_train(inputs, data_samples))
         head, loss = self.decode_head, self.decode_head.loss_decode
         labels = torch.cat([sample.gt_sem_seg.data for sample in data_samples])
         counted = labels != head.ignore_index
         labels = labels * counted
         pixels = torch.bincount(labels[counted], minlength=self.num_classes)
         power = -self.balance * _share_of_run_left()
-        # A few stray pixels of a class shouldn't outweigh whole foods.
-        class_weights = pixels.float().clamp(min=labels[0].numel() / 50) ** power
+        class_weights = pixels.float().clamp(min=labels[0].numel() * _SMALLEST_CLASS_SHARE) ** power
         if loss.class_weight is not None:
             class_weights *= class_weights.new_tensor(loss.class_weight)
         weights = class_weights[labels] * counted
@@ -80,22 +89,34 @@ class FoodSegmentor(EncoderDecoder):
         summed = enlarged_cross_entropy(head(inputs), labels, weights, head.align_corners)
         return {f"decode.{loss.loss_name}": loss.loss_weight * summed / total}
 
+    def val_step(self, data: Mapping[str, object]) -> Sequence[SegDataSample]:
+        """The masks alone. The logits of 100 classes on a 12-megapixel photo would take 5 GB."""
+        batch = self.data_preprocessor(data, False)
+        samples: Sequence[SegDataSample] = batch["data_samples"]
+        logits = self.inference(batch["inputs"], [sample.metainfo for sample in samples])
+        return self.postprocess_result(logits, samples, with_logits=False)
+
     def postprocess_result(
-        self, seg_logits: Tensor, data_samples: Sequence[SegDataSample] | None = None
+        self, seg_logits: Tensor, data_samples: Sequence[SegDataSample] | None = None, with_logits: bool = True
     ) -> Sequence[SegDataSample]:
+        """As MMSeg's, with the mask that the sampler would give, and `network_mask` [H, W] before it is enlarged."""
         if data_samples is None or self.out_channels == 1:
-            return super().postprocess_result(seg_logits, data_samples)
-        for logits, sample in zip(seg_logits, data_samples, strict=True):
-            logits = undo_padding(logits.permute(1, 2, 0), sample.metainfo).float()
-            mask = enlarged_argmax(logits.softmax(-1), tuple(sample.ori_shape))
-            sample.pred_sem_seg = PixelData(data=mask[None].long())
-            sample.seg_logits = PixelData(data=logits.permute(2, 0, 1))
+            return list(super().postprocess_result(seg_logits, data_samples))
+        for padded, sample in zip(seg_logits, data_samples, strict=True):
+            logits = undo_padding(padded.permute(1, 2, 0), sample.metainfo).float()
+            height, width = sample.ori_shape
+            sample.network_mask = logits.argmax(-1).int().cpu().numpy()
+            mask = enlarged_argmax(logits.detach().softmax(-1).cpu().numpy(), sample.network_mask, (width, height))
+            sample.pred_sem_seg = PixelData(data=torch.from_numpy(mask)[None].to(logits.device, torch.long))
+            if with_logits:
+                planes = F.interpolate(logits.permute(2, 0, 1)[None], (height, width), mode="bilinear")
+                sample.seg_logits = PixelData(data=planes[0])
         return data_samples
 
 
-def fit_to_classes(model: dict[str, Any], metainfo: Mapping[str, Any]) -> None:
-    """Size the output layers of a model's config for a dataset."""
-    for key in ("decode_head", "auxiliary_head"):
-        heads = model.get(key) or []
-        for head in [heads] if isinstance(heads, dict) else heads:
-            head["num_classes"] = len(metainfo["classes"])
+def _take_class_count(model: FoodSegmentor, weights: Mapping[str, Tensor], prefix: str, *_: object) -> None:
+    """Size the output layer for the weights. MMSeg's `init_model` would leave a misfitting one random."""
+    saved, head = weights.get(f"{prefix}decode_head.conv_seg.weight"), model.decode_head
+    if saved is not None and len(saved) != head.out_channels and saved.shape[1] == head.channels:
+        head.conv_seg = nn.Conv2d(head.channels, len(saved), 1, device=head.conv_seg.weight.device)
+        head.num_classes = head.out_channels = model.num_classes = model.out_channels = len(saved)

@@ -1,8 +1,6 @@
 """Pipeline steps for segmentation, registered in MMSeg."""
 
-import pickle
 import random
-from typing import Any
 
 import cv2
 import numpy as np
@@ -10,12 +8,10 @@ from mmcv.transforms import BaseTransform
 from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 
-from mmfood.data.cache import shrunken
+from mmfood.data.cache import PhotoCache
 from mmfood.data.classes import IGNORE
 from mmfood.data.photos import resize_map
-from mmfood.data.samples import MaskFile
-from mmfood.files import file_stamp
-from mmfood.runtime.datasets import LoadPhoto
+from mmfood.runtime.pipelines import LoadPhoto, Results, is_worth_caching
 from mmfood.seg.datasets import refuse_zero_reduction
 
 TRANSFORMS.register_module(module=LoadPhoto)
@@ -28,18 +24,23 @@ class LoadMask(BaseTransform):
     def __init__(self, full_size: bool = False, reduce_zero_label: bool = False) -> None:
         refuse_zero_reduction(reduce_zero_label, "LoadMask")
         self.full_size = full_size
+        self._cache = PhotoCache()
 
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+    def transform(self, results: Results) -> Results:
         sample, classes = results["sample"], results["classes"]
         if self.full_size:
             results["gt_seg_map"] = sample.mask(classes)
             return results
-        size, annotation = results["img_shape"][::-1], sample.annotation
-        source = file_stamp(annotation.path) if isinstance(annotation, MaskFile) else None
-        key = (pickle.dumps(sample), source, file_stamp(sample.photo), classes)
-        results["gt_seg_map"] = shrunken(
-            key, results["ori_shape"][::-1], size, lambda: resize_map(sample.mask(classes), size)
-        )
+        size = results["img_shape"][::-1]
+
+        def shrink() -> np.ndarray:
+            return resize_map(sample.mask(classes), size)
+
+        if is_worth_caching(results["ori_shape"][::-1], size):
+            variant = "mask", size, str(sample.annotation.path)
+            results["gt_seg_map"] = self._cache.get(sample.photo, variant, (sample.label_digest(), classes), shrink)
+        else:
+            results["gt_seg_map"] = shrink()
         results["seg_fields"].append("gt_seg_map")
         return results
 
@@ -57,7 +58,7 @@ class RandomView(BaseTransform):
     def __init__(self, zoom: tuple[float, float] = (0.8, 1.25), degrees: float = 15, shift: float = 0.1) -> None:
         self.zoom, self.degrees, self.shift = zoom, degrees, shift
 
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+    def transform(self, results: Results) -> Results:
         size = results["img"].shape[1::-1]
         turn = random.uniform(-self.degrees, self.degrees)
         matrix = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), turn, random.uniform(*self.zoom))

@@ -5,20 +5,12 @@ import math
 import torch
 from torch import Tensor
 
-from mmfood.errors import InputError
 from mmfood.files import digest
 
 GROUP = 10
 """Passes that share one draw. At p = 0.1 each unit is dropped in exactly one of them."""
 
-MAX_SAMPLES = 10_000
 _LEVELS = 2**16
-
-
-def check_sample_count(samples: int) -> int:
-    if not isinstance(samples, int) or not 0 <= samples <= MAX_SAMPLES:
-        raise InputError(f"{samples!r} samples: use a whole number from 0 (dropout off) to {MAX_SAMPLES}.")
-    return samples
 
 
 class DropoutMasks:
@@ -32,7 +24,8 @@ class DropoutMasks:
 
     def __init__(self, seed: int | str, stratified: bool = True) -> None:
         self.seed, self.group = seed, GROUP if stratified else 1
-        self._latest: dict[int, tuple[int, Tensor]] = {}
+        self._drawn: dict[int, Tensor] = {}
+        self._group_drawn: dict[int, int] = {}
 
     def keep(self, site: int, passes: range, rate: float, like: Tensor) -> Tensor:
         """1 where a unit is kept and 0 where it is dropped: [passes, *like.shape], typed as `like`."""
@@ -46,9 +39,10 @@ class DropoutMasks:
         return keep
 
     def _uniform(self, site: int, group: int, like: Tensor) -> Tensor:
-        if self._latest.get(site, (None,))[0] != group:
+        if self._group_drawn.get(site) != group:
             generator = torch.Generator(like.device).manual_seed(int(digest(self.seed, (site, group))[:15], 16))
             words = torch.empty(math.ceil(like.numel() / 4), dtype=torch.int64, device=like.device)
             words.random_(-(2**63), None, generator=generator)
-            self._latest[site] = group, words.view(torch.int16)[: like.numel()].view(like.shape)
-        return self._latest[site][1]
+            self._drawn[site] = words.view(torch.int16)[: like.numel()].view(like.shape)
+            self._group_drawn[site] = group
+        return self._drawn[site]

@@ -1,14 +1,12 @@
 """Algorithm 1 of the 2022 paper: running sums over passes, and the maps that follow from them."""
 
-from dataclasses import dataclass
-
-import numpy as np
 import torch
 from torch import Tensor
 
-from mmfood.uncertainty.enlarge import mix_rows, row_bands, widen
+from mmfood.uncertainty.bands import mix_rows, row_bands, widen
 
 _TINY = torch.finfo(torch.float32).tiny
+_ROWS_AT_ONCE = 16  # so that the entropy's temporaries stay in cache
 
 
 def entropy(probs: Tensor) -> Tensor:
@@ -16,50 +14,37 @@ def entropy(probs: Tensor) -> Tensor:
     return probs.clamp(min=_TINY).log_().mul_(probs).sum(-1).neg_()
 
 
-@dataclass(frozen=True)
-class Posterior:
-    """The mean probabilities [H, W, C], and their entropy and mutual information [H, W] in nats."""
-
-    probs: Tensor
-    entropy: Tensor
-    mutual_information: Tensor
-    confidence: Tensor
-    """The probability [H, W] of `best_class`."""
-    best_class: Tensor
-
-    def probability_of(self, labels: np.ndarray) -> Tensor:
-        """The probability [H, W] of each pixel's label. It means nothing where the label is ignored."""
-        index = torch.tensor(labels, device=self.probs.device).long().clamp_(max=self.probs.shape[-1] - 1)
-        return self.probs.gather(-1, index[..., None])[..., 0]
-
-
 class RunningMoments:
     """Float32 sums over passes at `size` (height, width). In half precision they would invent uncertainty."""
 
-    def __init__(self, size: tuple[int, int], classes: int, align_corners: bool, device: torch.device) -> None:
-        self._align_corners, self._passes = align_corners, 0
+    def __init__(self, size: tuple[int, int], classes: int, device: torch.device) -> None:
+        self._passes = 0
         self._probs = torch.zeros(*size, classes, device=device)
         self._neg_entropy = torch.zeros(size, device=device)
 
-    def add(self, logits: Tensor) -> None:
+    def add(self, logits: Tensor, align_corners: bool) -> None:
         """Add passes [N, C, h, w], enlarging them to the sums' size."""
         height, width = self._neg_entropy.shape
         self._passes += len(logits)
         for passes in logits.split(1 if logits.is_cpu else len(logits)):
-            wide = widen(passes, width, self._align_corners)
-            for band, source, weights in row_bands(wide, height, self._align_corners):
+            wide = widen(passes, width, align_corners)
+            for band, source, weights in row_bands(wide, height, align_corners):
                 log_probs = mix_rows(weights, wide[:, source]).log_softmax(-1)
                 probs = log_probs.exp()
                 self._probs[band] += _total(probs)
                 self._neg_entropy[band] += _total(probs.mul_(log_probs).sum(-1))
 
-    def finish(self) -> Posterior:
-        """The result. It takes over the sums' memory, so nothing can be added afterwards."""
+    def finish(self) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The mean probabilities [H, W, C], and their entropy and mutual information [H, W] in nats.
+
+        One pass gives no mutual information. The result takes over the sums' memory, so nothing can be
+        added afterwards.
+        """
         probs = self._probs.div_(self._passes)
-        total = torch.cat([entropy(band) for band in probs.split(16)]).clamp_(min=0)
-        information = (total + self._neg_entropy / self._passes).clamp_(min=0) * (self._passes > 1)
-        confidence, best_class = probs.max(-1)
-        return Posterior(probs, total, information, confidence.clamp_(max=1), best_class.int())
+        total = torch.cat([entropy(band) for band in probs.split(_ROWS_AT_ONCE)]).clamp_(min=0)
+        if self._passes == 1:
+            return probs, total, None
+        return probs, total, (total + self._neg_entropy / self._passes).clamp_(min=0)
 
 
 def _total(passes: Tensor) -> Tensor:

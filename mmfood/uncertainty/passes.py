@@ -1,125 +1,139 @@
-"""Runs any network many times on one input, with chosen dropout masks and its fixed start computed once."""
+"""Runs any network many times on one input, with chosen dropout masks and its fixed start computed once.
+
+The network is rewired once, and never changed afterwards. All that differs between inputs lives in a
+`DropoutPasses`, which only its own thread sees, so threads can share the network.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextvars import ContextVar
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from mmfood.uncertainty.masks import DropoutMasks
 
-_CHANNEL_DROPOUTS = (nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
+Dropout = nn.Dropout | nn.Dropout1d | nn.Dropout2d | nn.Dropout3d
+_running: ContextVar["DropoutPasses"] = ContextVar("running")
 
 
-def dropout_layers(network: nn.Module) -> dict[str, nn.Module]:
+def dropout_layers(network: nn.Module) -> dict[str, Dropout]:
     """The layers that drop anything, by name."""
-    kinds = (nn.Dropout, *_CHANNEL_DROPOUTS)
-    return {name: layer for name, layer in network.named_modules() if isinstance(layer, kinds) and layer.p}
+    return {name: layer for name, layer in network.named_modules() if isinstance(layer, Dropout) and layer.p}
 
 
-@contextmanager
-def _forward_replaced(forwards: Mapping[nn.Module, Callable[..., Any]]) -> Iterator[None]:
-    for module, forward in forwards.items():
-        module.forward = forward
-    try:
-        yield
-    finally:
-        for module in forwards:
-            del module.forward
+def rewire(network: nn.Module, sampled_layers: Collection[Dropout]) -> None:
+    """Hand each module's call to the running `DropoutPasses`. Do this to a private copy in eval mode."""
+    for module in network.modules():
+        if module not in sampled_layers:
+            module.forward = partial(_module_forward, module, module.forward)
+    for layer in sampled_layers:
+        layer.forward = partial(_dropout_forward, layer)  # type: ignore[method-assign]
+
+
+def _dropout_forward(layer: Dropout, features: Tensor) -> Tensor:
+    passes = _running.get(None)
+    return passes.drop(layer, features) if passes else features
+
+
+def _module_forward(module: nn.Module, forward: Callable[..., object], /, *args: object, **kwargs: object) -> object:
+    passes = _running.get(None)
+    compute = partial(forward, *args, **kwargs)
+    return passes.output_of(module, compute) if passes else compute()
 
 
 class DropoutPasses:
-    """The passes of one input [1, ...] through `run`, which calls `network` in eval mode.
+    """The passes of one input [1, ...] through `run`, which calls a rewired network.
 
     The first call watches which modules finish before any dropout fires. Their outputs can't differ
     between passes, so later calls replay them. It also learns whether passes can be `stackable`
     along the first axis, which fails for layers that put something else there.
     """
 
-    def __init__(
-        self,
-        network: nn.Module,
-        run: Callable[[Tensor], Tensor],
-        inputs: Tensor,
-        layers: Mapping[str, nn.Module],
-        masks: DropoutMasks,
-    ) -> None:
-        self._network, self._run, self._inputs, self._layers, self._masks = (
-            network,
-            run,
-            inputs,
-            layers,
-            masks,
-        )
-        self._prefix: dict[nn.Module, list[Any]] | None = None
+    def __init__(self, run: Callable[[Tensor], Tensor], inputs: Tensor, masks: DropoutMasks) -> None:
+        self._run, self._inputs, self._masks = run, inputs, masks
+        self._prefix: list[tuple[nn.Module, object]] = []
+        self._recording = False
+        self._to_replay: dict[nn.Module, list[object]] = {}
+        self._passes: range | None = None
+        self.observers: dict[nn.Module, Callable[[object], None]] = {}
+        """Each is called with its module's outputs."""
         self.stackable = True
         self.sites = 0
         """How many times dropout fired in the latest pass."""
 
     def __call__(self, passes: range | None) -> Tensor:
-        """The outputs [passes, ...]. None is one pass with dropout off. The first call takes one pass."""
-        self.sites, count = 0, len(passes) if passes else 1
-        forwards: dict[nn.Module, Callable[..., Any]] = {
-            layer: partial(self._drop, layer, passes) for layer in self._layers.values()
-        }
-        for module, outputs in (self._prefix or {}).items():
-            forwards[module] = partial(_replay, list(outputs), count, module.forward)
-        with _forward_replaced(forwards), ExitStack() as stack:
-            if self._prefix is None and self._layers:
-                stack.enter_context(self._recording_prefix())
-            return self._run(_repeat(self._inputs, count))
+        """The outputs [passes, ...]. None is one pass with dropout off. Start with `range(1)`."""
+        self._passes, self.sites = passes, 0
+        self._recording = passes == range(1) and not self._prefix
+        self._to_replay = defaultdict(list)
+        for module, output in self._prefix:
+            self._to_replay[module].append(output)
+        token = _running.set(self)
+        try:
+            outputs = self._run(self._repeat(self._inputs))
+        finally:
+            _running.reset(token)
+        if self._recording:
+            replayed = (tensor for _, output in self._prefix for tensor in tensors_in(output))
+            self.stackable &= all(tensor.shape[:1] == (1,) for tensor in replayed)
+        return outputs
 
-    def _drop(self, layer: Any, passes: range | None, features: Tensor) -> Tensor:
-        site, self.sites = self.sites, self.sites + 1
+    def output_of(self, module: nn.Module, compute: Callable[[], object]) -> object:
+        if waiting := self._to_replay.get(module):
+            output = _map_tensors(self._repeat, waiting.pop(0))
+        else:
+            recorded_before = len(self._prefix)
+            output = compute()
+            if self._recording and not self.sites:  # This output stands in for those of the modules inside it.
+                self._prefix[recorded_before:] = [(module, _map_tensors(Tensor.clone, output))]
+        if module in self.observers:
+            self.observers[module](output)
+        return output
+
+    def drop(self, layer: Dropout, features: Tensor) -> Tensor:
+        site, passes = self.sites, self._passes
+        self.sites += 1
         if passes is None:
             return features
         self.stackable &= len(features) == len(passes)
-        # Units are numbered channels-last, the fast layout, whatever layout the features have.
-        units = features.movedim(1, -1) if features.ndim == 4 else features
-        one_pass = units[: len(units) // len(passes)]
-        if isinstance(layer, _CHANNEL_DROPOUTS):
-            channels = features[(slice(len(one_pass)), slice(None), *[slice(1)] * (features.ndim - 2))]
-            one_pass = channels.movedim(1, -1) if features.ndim == 4 else channels
-        keep = self._masks.keep(site, passes, layer.p, one_pass).flatten(0, 1)
+        one_pass = features[: len(features) // len(passes)]
+        if not isinstance(layer, nn.Dropout):  # A whole channel is one unit.
+            for axis in range(2, one_pass.ndim):
+                one_pass = one_pass.narrow(axis, 0, 1)
+        keep = self._masks.keep(site, passes, layer.p, _channels_last(one_pass)).flatten(0, 1)
         # Scaled apart from the mask: 1 / 0.9 itself is 0.16% off in bfloat16.
-        dropped = (units * keep).mul_(1 / (1 - layer.p))
+        dropped = (_channels_last(features) * keep).mul_(1 / (1 - layer.p))
         return dropped.movedim(-1, 1) if features.ndim == 4 else dropped
 
-    @contextmanager
-    def _recording_prefix(self) -> Iterator[None]:
-        finished: list[tuple[nn.Module, Any]] = []
-        starts: list[int] = []
-
-        def enter(module: nn.Module, inputs: Any) -> None:
-            starts.append(len(finished))
-
-        def leave(module: nn.Module, inputs: Any, output: Any) -> None:
-            start = starts.pop()
-            if not self.sites:  # This output stands in for those of the modules inside it.
-                finished[start:] = [(module, tree_map_only(Tensor, Tensor.clone, output))]
-
-        with ExitStack() as hooks:
-            for module in self._network.modules():
-                hooks.enter_context(module.register_forward_pre_hook(enter))
-                # Ahead of the module's own hooks, which run again on the replayed output.
-                hooks.enter_context(module.register_forward_hook(leave, prepend=True))
-            yield
-        self._prefix = defaultdict(list)
-        for module, output in finished:
-            self._prefix[module].append(output)
-            self.stackable &= all(leaf.shape[:1] == (1,) for leaf in tree_leaves(output) if torch.is_tensor(leaf))
+    def _repeat(self, tensor: Tensor) -> Tensor:
+        """Once for each pass. Always a copy, since later layers may work in place."""
+        count = len(self._passes) if self._passes else 1
+        return torch.cat([tensor] * count) if count > 1 else tensor.clone()
 
 
-def _repeat(tensor: Tensor, count: int) -> Tensor:
-    """Always a copy, since later layers may work in place."""
-    return torch.cat([tensor] * count) if count > 1 else tensor.clone()
+def _channels_last(features: Tensor) -> Tensor:
+    """Units are numbered in this order, the fast one, whatever layout the features have."""
+    return features.movedim(1, -1) if features.ndim == 4 else features
 
 
-def _replay(outputs: list[Any], count: int, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    if not outputs:  # A shared module, called again after a dropout.
-        return forward(*args, **kwargs)
-    return tree_map_only(Tensor, partial(_repeat, count=count), outputs.pop(0))
+def tensors_in(output: object) -> Iterator[Tensor]:
+    """The tensors in a module's output, inside any lists, tuples and dicts."""
+    if isinstance(output, Tensor):
+        yield output
+    elif isinstance(output, list | tuple | dict):
+        for item in output.values() if isinstance(output, dict) else output:
+            yield from tensors_in(item)
+
+
+def _map_tensors(change: Callable[[Tensor], Tensor], output: object) -> object:
+    if isinstance(output, Tensor):
+        return change(output)
+    if isinstance(output, dict):
+        return {key: _map_tensors(change, item) for key, item in output.items()}
+    if isinstance(output, list | tuple):
+        items = [_map_tensors(change, item) for item in output]
+        rebuild = getattr(output, "_make", type(output))  # A named tuple has `_make`.
+        return rebuild(items)
+    return output

@@ -1,37 +1,31 @@
-"""Scores a posterior against labels. A photo gives a tally of fixed size, and tallies add up."""
+"""Scores an estimate against labels. A photo gives a tally of fixed size, and tallies add up."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-import torch
 
+from mmfood.answers.estimate import SegmentationEstimate
 from mmfood.uncertainty import ranking
-from mmfood.uncertainty.moments import Posterior
 
 CONFIDENCE_BINS = 15
 PATCH = 4
 _SMALLEST_PROBABILITY = 1e-12
 
 Tally = dict[str, np.ndarray]
+Curves = dict[str, dict[str, np.ndarray]]
 
 
-def tally(posterior: Posterior, labels: np.ndarray, regions: Mapping[str, np.ndarray]) -> dict[str, Tally]:
+def tally(estimate: SegmentationEstimate, labels: np.ndarray, regions: Mapping[str, np.ndarray]) -> dict[str, Tally]:
     """Sums over each region's pixels. `labels` and each boolean region are [H, W]."""
-    true_prob, norm, entropy, information, confidence = (
-        values.double().cpu().numpy()
-        for values in (
-            posterior.probability_of(labels),
-            torch.linalg.vector_norm(posterior.probs, dim=-1),
-            posterior.entropy,
-            posterior.mutual_information,
-            posterior.confidence,
-        )
-    )
-    wrong = posterior.best_class.cpu().numpy() != labels
-    brier = np.maximum(norm**2 - 2 * true_prob + 1, 0)
+    true_prob = estimate.probability_of(labels).astype(float)
+    entropy, confidence = estimate.entropy.astype(float), estimate.confidence.astype(float)
+    wrong = estimate.best_class != labels
+    squared_norm = np.einsum("hwc,hwc->hw", estimate.probs, estimate.probs)
+    brier = np.maximum(squared_norm - 2 * true_prob + 1, 0)
     nll = -np.log(np.maximum(true_prob, _SMALLEST_PROBABILITY))
-    uncertainties = dict(entropy=entropy, mutual_information=information, confidence=1 - confidence)
+    uncertainties = dict(entropy=entropy, confidence=1 - confidence)
+    if estimate.mutual_information is not None:
+        uncertainties["mutual_information"] = estimate.mutual_information.astype(float)
 
     def over(region: np.ndarray) -> Tally:
         errors, briers, sure = wrong[region], brier[region], confidence[region]
@@ -53,10 +47,10 @@ def tally(posterior: Posterior, labels: np.ndarray, regions: Mapping[str, np.nda
 
 def _patch_sums(values: np.ndarray) -> np.ndarray:
     padded = np.pad(values, [(0, -side % PATCH) for side in values.shape])
-    return padded.reshape(-1, PATCH, padded.shape[1] // PATCH, PATCH).sum(1).sum(2)
+    return np.asarray(padded.reshape(-1, PATCH, padded.shape[1] // PATCH, PATCH).sum(1).sum(2))
 
 
-def summarise(sums: Tally) -> tuple[dict[str, float], dict[str, Any]]:
+def summarise(sums: Tally) -> tuple[dict[str, float], Curves]:
     """The scores and the curves of a tally. Entropy is the uncertainty unless a name says otherwise."""
     counts, wrong, brier = sums["entropy"]
     if not (pixels := counts.sum()):
@@ -70,7 +64,9 @@ def summarise(sums: Tally) -> tuple[dict[str, float], dict[str, Any]]:
         NLL=sums["nll"] / pixels,
         Brier=brier.sum() / pixels,
         AUROC=ranking.auroc(counts, wrong),
-        AUROC_mutual_information=ranking.auroc(*sums["mutual_information"][:2]),
+        AUROC_mutual_information=ranking.auroc(*sums["mutual_information"][:2])
+        if "mutual_information" in sums
+        else np.nan,
         AUROC_confidence=ranking.auroc(*sums["confidence"][:2]),
         AURC=ranking.aurc(counts, wrong),
         AUSE=ranking.ause(counts, brier, sums["oracle"]),

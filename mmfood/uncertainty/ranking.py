@@ -13,7 +13,7 @@ _LOG_WIDTH = np.log(EDGES[1] / EDGES[0])
 def bin_of(uncertainty: np.ndarray) -> np.ndarray:
     """The bin of each value. Values beyond the edges join the outer bins."""
     position = np.log(np.maximum(uncertainty, EDGES[0]) / EDGES[0]) / _LOG_WIDTH
-    return position.astype(np.intp).clip(0, BINS - 1)
+    return np.asarray(position, np.intp).clip(0, BINS - 1)
 
 
 def histogram(uncertainty: np.ndarray, *losses: np.ndarray) -> np.ndarray:
@@ -32,7 +32,7 @@ def auroc(counts: np.ndarray, wrong: np.ndarray) -> float:
 def risk_at(coverage: np.ndarray, counts: np.ndarray, loss: np.ndarray) -> np.ndarray:
     """The mean loss of the surest share `coverage` (above 0) of the items."""
     kept = coverage * counts.sum()
-    return np.interp(kept, np.r_[0, counts.cumsum()], np.r_[0, loss.cumsum()]) / kept
+    return np.asarray(np.interp(kept, np.r_[0, counts.cumsum()], np.r_[0, loss.cumsum()]) / kept)
 
 
 def aurc(counts: np.ndarray, loss: np.ndarray) -> float:

@@ -1,6 +1,6 @@
 """The 2022 paper's Table 1: both architectures, each plain, with dropout, and Bayesian."""
 
-from mmfood.apis import load_config
+from mmfood.apis import load_config, print_table
 from projects import study
 
 NETWORKS = {"deeplabv3plus": "DeepLabv3+", "gourmetnet": "GourmetNet"}
@@ -40,7 +40,7 @@ def main() -> None:
                 runs.append(study.tested(cfg, samples))
             scores = (study.spread((run[f"{key}_resized"] for run in runs), 2) for key in ("aAcc", "mAcc", "mIoU"))
             rows.append([name.format(title), *scores, paper])
-    study.print_table(["Model", "Acc", "mAcc", "mIoU", "The paper's mIoU"], rows)
+    print_table(["Model", "Acc", "mAcc", "mIoU", "The paper's mIoU"], rows)
 
 
 if __name__ == "__main__":

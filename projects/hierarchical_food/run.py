@@ -1,10 +1,11 @@
 """The 2019 paper's Table 1, and its Figure 5: local classifiers transferred from food (TLF) or ImageNet (TLI)."""
 
 import argparse
-from typing import Any
 
-from mmfood.apis import load_config
-from mmfood.report.plots import bars
+from matplotlib.figure import Figure
+from mmengine.config import Config
+
+from mmfood.apis import load_config, print_table
 from projects import study
 
 PAPER = {
@@ -18,7 +19,7 @@ PAPER = {
 }
 
 
-def configured(args: argparse.Namespace, seed: int, cuisine: str | None = None, name: str = "all") -> Any:
+def configured(args: argparse.Namespace, seed: int, cuisine: str | None = None, name: str = "all") -> Config:
     """The whole model or, for one cuisine, the first stage alone on that cuisine's photos."""
     settings = dict(data_root=args.data_root, epochs=args.epochs, seed=seed, cuisine=cuisine)
     cfg = load_config(args.config, work_dir=args.out / f"{name}_seed{seed}", **settings)
@@ -42,11 +43,18 @@ def main() -> None:
             alone = (configured(args, seed, cuisine["name"], f"cuisine{index}") for seed in args.seeds)
             cuisines.append((cuisine, from_food, [study.tested(cfg, 0)["accuracy_flat"] for cfg in alone]))
     rows = ([title, study.spread(run[key] for run in runs), paper] for key, (title, paper) in PAPER.items())
-    study.print_table(["%", "Ours", "The paper, on MAFood-121"], rows)
+    print_table(["%", "Ours", "The paper, on MAFood-121"], rows)
     rows = ([c["name"], c["dishes"], c["photos"], study.spread(tlf), study.spread(tli)] for c, tlf, tli in cuisines)
-    study.print_table(["Cuisine", "Dishes", "Test photos", "TLF", "TLI"], rows)
-    means = {name: [sum(row[i]) / len(runs) for row in cuisines] for name, i in (("TLF", 1), ("TLI", 2))}
-    print("\nFigure 5:", bars(args.out / "figure_5.png", [row[0]["name"] for row in cuisines], means, "%"))
+    print_table(["Cuisine", "Dishes", "Test photos", "TLF", "TLI"], rows)
+    figure = Figure(layout="constrained")
+    axes = figure.subplots()
+    means = {name: [sum(row[column]) / len(runs) for row in cuisines] for name, column in (("TLF", 1), ("TLI", 2))}
+    for (name, values), width in zip(means.items(), (-0.4, 0.4), strict=True):
+        axes.bar([row[0]["name"] for row in cuisines], values, width, align="edge", label=name)
+    axes.set_ylabel("accuracy within the cuisine, %")
+    axes.legend()
+    figure.savefig(args.out / "figure_5.png")
+    print("\nFigure 5:", args.out / "figure_5.png")
 
 
 if __name__ == "__main__":

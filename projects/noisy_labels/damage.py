@@ -2,11 +2,15 @@
 
 import cv2
 import numpy as np
+from PIL import Image
 
-from mmfood.data.classes import IGNORE
-from mmfood.data.photos import resize_map
+from mmfood.data import IGNORE
 
 _GRABCUT_SIDE = 320
+
+
+def _resized(values: np.ndarray, size: tuple[int, int], resample: int = Image.Resampling.NEAREST) -> np.ndarray:
+    return np.array(Image.fromarray(values).resize(size, resample, reducing_gap=3.0))
 
 
 def _foods(mask: np.ndarray) -> np.ndarray:
@@ -30,7 +34,7 @@ def grabcut(photo: np.ndarray, mask: np.ndarray, classes: int, rng: np.random.Ge
     """Each food as GrabCut finds it in its bounding box, which is how UECFoodPix was made."""
     scale = min(1, _GRABCUT_SIDE / max(mask.shape))
     size = round(mask.shape[1] * scale), round(mask.shape[0] * scale)
-    small_photo, small = resize_map(photo, size, "bilinear"), resize_map(mask, size)
+    small_photo, small = _resized(photo, size, Image.Resampling.BILINEAR), _resized(mask, size)
     result = np.zeros_like(small)
     for food in _foods(small):
         box = cv2.boundingRect((small == food).astype(np.uint8))
@@ -38,7 +42,7 @@ def grabcut(photo: np.ndarray, mask: np.ndarray, classes: int, rng: np.random.Ge
             cv2.setRNGSeed(int(rng.integers(2**31)))
             found = cv2.grabCut(small_photo, np.zeros_like(small), box, None, None, 3, cv2.GC_INIT_WITH_RECT)[0]
             result[np.isin(found, (cv2.GC_FGD, cv2.GC_PR_FGD))] = food
-    return resize_map(result, mask.shape[::-1])
+    return _resized(result, mask.shape[::-1])
 
 
 DAMAGE = {"emptied": emptied, "left_out": left_out, "swapped": swapped, "grabcut": grabcut}

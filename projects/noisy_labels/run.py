@@ -1,20 +1,19 @@
 """Damages a fifth of a dataset's masks, audits them, and retrains without the flagged photos."""
 
 import argparse
+import csv
 import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from cleanlab.segmentation.rank import get_label_quality_scores
+from PIL import Image
 
-from mmfood.apis import load_config
-from mmfood.apis.plugins import list_datasets, plugin_scope
+from mmfood.answers import SegmentationEstimate
+from mmfood.apis import load_config, open_split, print_table
 from mmfood.audit import audit
-from mmfood.data.classes import IGNORE, palette
-from mmfood.data.masks import write_mask
-from mmfood.data.photos import read_photo
-from mmfood.files import write_csv, write_text
+from mmfood.data import IGNORE, Listing, read_photo
 from projects import study
 from projects.noisy_labels.damage import DAMAGE
 
@@ -22,32 +21,35 @@ DAMAGED_SHARE = 0.2
 MEASURES = ("score", "EM1", "EM2", "EM3", "mean_entropy", "cleanlab", "random")
 
 
-def write_copy(splits: dict[str, Any], root: Path, kinds: list[str], seed: int) -> list[str]:
+def made_room_for(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def write_copy(splits: dict[str, Listing], root: Path, kinds: list[str], seed: int) -> list[str]:
     """Copy the data as PNG masks, a fifth of train damaged by each of `kinds` in turn. Gives their names."""
     rng, train = np.random.default_rng(seed), splits["train"]
     chosen = rng.permutation(len(train.samples))[: round(DAMAGED_SHARE * len(train.samples)) if kinds else 0]
     damage = {train.samples[index].photo: DAMAGE[kinds[turn % len(kinds)]] for turn, index in enumerate(chosen)}
-    write_text(root / "classes.txt", "\n".join(train.classes))
+    made_room_for(root / "classes.txt").write_text("\n".join(train.classes), encoding="utf-8")
     for name, split in splits.items():
         for sample in split.samples:
             mask = sample.mask(split.classes)
             if sample.photo in damage and np.setdiff1d(mask, [0, IGNORE]).size:
                 mask = damage[sample.photo](np.array(read_photo(sample.photo)), mask, len(split.classes), rng)
-            write_mask(root / name / "masks" / f"{sample.name}.png", mask, palette(len(split.classes)))
-            copy = root / name / "img" / f"{sample.name}{sample.photo.suffix}"
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(sample.photo, copy)
+            Image.fromarray(mask).save(made_room_for(root / name / "masks" / f"{sample.name}.png"))
+            shutil.copyfile(sample.photo, made_room_for(root / name / "img" / f"{sample.name}{sample.photo.suffix}"))
     return [train.samples[index].name for index in chosen]
 
 
 def audited(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     """Each measure's overlap with the truly worst tenth, and the ranking."""
 
-    def ask_cleanlab(name: str, posterior: Any, labels: np.ndarray) -> None:
+    def ask_cleanlab(name: str, estimate: SegmentationEstimate, labels: np.ndarray) -> None:
         counted = labels != IGNORE
-        probs = posterior.probs.cpu().numpy()[counted].T[None, :, None]
+        probs = estimate.probs[counted].T[None, :, None]
         quality, _ = get_label_quality_scores(labels[counted][None, None], probs, verbose=False)
-        write_text(folder / "cleanlab" / f"{name}.txt", str(float(quality[0])))
+        made_room_for(folder / "cleanlab" / f"{name}.txt").write_text(str(float(quality[0])))
 
     cfg = load_config(args.config, data_root=folder / "data")
     result = audit(cfg, folder / "audit", folds=args.folds, clean_root=args.out / "clean", observe=ask_cleanlab)
@@ -60,7 +62,8 @@ def audited(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
 
 def retrained(args: argparse.Namespace, folder: Path, seed: int, ranking: list[str]) -> list[float]:
     flagged = ranking[: round(DAMAGED_SHARE * len(ranking))]
-    write_csv(folder / "review.csv", ["image", "mark"], (dict(image=name, mark="drop") for name in flagged))
+    with (folder / "review.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("image", "mark"), *((name, "drop") for name in flagged)])
     epochs = args.epochs or load_config(args.config).train_cfg.max_epochs
     noisy = dict(data_root=folder / "data", epochs=epochs)
     # The smaller set gets more epochs, so that all three take as many steps.
@@ -81,9 +84,8 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, help="of the retraining")
     parser.add_argument("--input-size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="of the retraining")
     args = parser.parse_args()
-    with plugin_scope("mmseg"):
-        cfg = load_config(args.config, data_root=args.data_root, ann_format=args.ann_format)
-        splits = {name: dataset.listing for name, dataset in list_datasets(cfg, ("train", "test")).items()}
+    cfg = load_config(args.config, data_root=args.data_root, ann_format=args.ann_format)
+    splits = {name: open_split(cfg, name) for name in ("train", "test")}
     study.once(args.out / "clean.json", lambda: write_copy(splits, args.out / "clean", [], 0))
 
     def damaged_and_audited(kind: str, seed: int) -> dict[str, Any]:
@@ -100,10 +102,10 @@ def main() -> None:
     rows = (
         [kind, *(study.spread((run[name] for run in runs), 2) for name in MEASURES)] for kind, runs in results.items()
     )
-    study.print_table(["Damage", *MEASURES], rows)
+    print_table(["Damage", *MEASURES], rows)
     if scores:
         names = "clean masks", "a fifth damaged", "the same, without the flagged fifth"
-        study.print_table(["Trained on", "mIoU"], zip(names, map(study.spread, zip(*scores, strict=True)), strict=True))
+        print_table(["Trained on", "mIoU"], zip(names, map(study.spread, zip(*scores, strict=True)), strict=True))
 
 
 if __name__ == "__main__":

@@ -7,9 +7,7 @@ from typing import Any
 
 from mmengine.config import Config
 
-from mmfood.apis import load_config
-from mmfood.apis.plugins import list_datasets, plugin_scope
-from mmfood.runtime.optim import scale_schedule
+from mmfood.apis import load_config, open_split, print_table, scale_schedule
 from projects import study
 
 STEPS = (
@@ -29,7 +27,7 @@ def recipe(step: int, epochs: int, **settings: Any) -> Config:
     cfg = load_config("bayes_gourmetnet_custom_small", **settings)
     steps = cfg.train_dataloader.dataset.pipeline
     if step < 1:  # The paper's rate for UNIMIB2016, its one dataset of trays.
-        paper = load_config("bayes_gourmetnet_unimib")
+        paper = load_config("bayes_gourmetnet_unimib", amp="auto")
         cfg.update({key: paper[key] for key in ("optim_wrapper", "param_scheduler", "train_cfg")})
     if step < 2:
         steps[0].resample = cfg.test_dataloader.dataset.pipeline[0].resample = "nearest"
@@ -43,8 +41,7 @@ def recipe(step: int, epochs: int, **settings: Any) -> Config:
         cfg.model.decode_head.in_channels = full.model.decode_head.in_channels
         epochs = round(epochs / CONVNEXT_COST)
     scale_schedule(cfg, epochs)
-    with plugin_scope("mmseg"):
-        photos = len(list_datasets(cfg, ("train",))["train"].listing.samples)
+    photos = len(open_split(cfg, "train").samples)
     cfg.train_dataloader.dataset.indices = [index for index in range(photos) if index % 5 != 2]
     cfg.test_dataloader.dataset.update(split="train", indices=list(range(2, photos, 5)))
     cfg.update(val_dataloader=None, val_cfg=None, val_evaluator=None)
@@ -67,7 +64,7 @@ def main() -> None:
         rows.append(
             [name, runs[0].train_cfg.max_epochs, study.spread((study.trained(c)["seconds"] for c in runs), 0), scores]
         )
-    study.print_table(["Recipe", "Epochs", "Seconds", "mIoU"], rows)
+    print_table(["Recipe", "Epochs", "Seconds", "mIoU"], rows)
 
 
 if __name__ == "__main__":

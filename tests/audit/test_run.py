@@ -3,10 +3,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import DEMO, failure, mmfood, pixels, read_csv, read_json, save
+from helpers import DEMO, contents, failure, mmfood, pixels, read_csv, read_json, save
 
+from mmfood import InputError
 from mmfood.apis import load_config
 from mmfood.audit import audit, folds
+from mmfood.audit.examination import Examination
+from mmfood.seg import MCSampler
 
 DAMAGED = {"plate_003", "plate_010"}
 
@@ -20,9 +23,8 @@ def noisy(plates):
 
 
 @pytest.fixture
-def run(segmenter, noisy):
+def run(segmenter, segmenter_config, noisy):
     """Audits, and gives the names of the photos that it had to sample."""
-    (config,) = segmenter.parent.glob("*/config.py")
 
     def run(out="out", stop_at=None, checkpoint=segmenter, **options):
         sampled = []
@@ -32,7 +34,7 @@ def run(segmenter, noisy):
                 raise KeyboardInterrupt
             sampled.append(name)
 
-        cfg = load_config(config, {"train_dataloader.dataset.indices": 12}, data_root=noisy)
+        cfg = load_config(segmenter_config, {"train_dataloader.dataset.indices": 12}, data_root=noisy)
         audit(cfg, out, checkpoint, observe=observe, **dict(samples=2) | options)
         return sampled
 
@@ -59,22 +61,61 @@ def test_resuming_redoes_only_what_changed(run, noisy, segmenter):
     assert run(lambda_=0.3) == [] and read_csv("out/ranking.csv") != read_csv("whole/ranking.csv")
     save(noisy / "train/masks/plate_001.png", pixels(noisy / "train/masks/plate_002.png"))
     assert run() == ["plate_001"]
-    assert len(run(samples=3)) == len(run(samples=3, checkpoint=segmenter.with_name("epoch_24.pth"))) == 12
+    everything = [f"plate_{index:03}" for index in range(12)]
+    assert run(samples=3) == everything and run(samples=3) == []
+    assert run(samples=3, checkpoint=segmenter.with_name("epoch_24.pth")) == everything
 
 
 def test_no_fold_model_sees_the_photos_that_it_scores(noisy, monkeypatch):
-    owners, seen, pool, train = [], [], folds.pool_cells, folds.train_probe
-    monkeypatch.setattr(folds, "pool_cells", lambda *args: owners.append(pool(*args)) or owners[0])
-    monkeypatch.setattr(
-        folds, "train_probe", lambda *args: seen.append(set(owners[0][2][args[2]].tolist())) or train(*args)
-    )
+    cell_owners, photos_seen_by, head_of_sampler, scored = [], {}, {}, []
+    pool_cells, train_probe = folds.pool_cells, folds.train_probe
+
+    def watched_pool(*args):
+        cells, labels, owners = pool_cells(*args)
+        cell_owners.append(owners)
+        return cells, labels, owners
+
+    def watched_training(cells, labels, allowed, *args):
+        head = train_probe(cells, labels, allowed, *args)
+        photos_seen_by[head.conv_seg.bias.sum().item()] = set(cell_owners[0][allowed].tolist())
+        return head
+
+    def watched_sampler(networks, *args):
+        sampler = MCSampler(networks, *args)
+        head_of_sampler[sampler] = networks[0].decode_head.conv_seg.bias.sum().item()
+        return sampler
+
+    def watched_examination(split, index, sampler):
+        scored.append((index, photos_seen_by[head_of_sampler[sampler]]))
+        return Examination(split, index, sampler)
+
+    monkeypatch.setattr(folds, "pool_cells", watched_pool)
+    monkeypatch.setattr(folds, "train_probe", watched_training)
+    monkeypatch.setattr("mmfood.audit.models.MCSampler", watched_sampler)
+    monkeypatch.setattr("mmfood.audit.run.Examination", watched_examination)
     arguments = "audit", DEMO / "segmenter.py", "--data-root", noisy, "--folds", 3, "--out", "out", "--mc-samples"
     mmfood(*arguments, 2)
+    assert [(photo, photo in seen, len(seen)) for photo, seen in scored] == [(photo, False, 32) for photo in range(48)]
     mmfood(*arguments, 3)  # Other sampling reuses the heads.
-    fold_of = folds.assign_folds(48, 3, 0)
-    assert seen == [{photo for photo in range(48) if fold_of[photo] != fold} for fold in range(3)]
+    assert len(photos_seen_by) == 3 and len(scored) == 96
     # This backbone has no ImageNet weights, so its features are poor.
     assert {row["image"] for row in read_csv("out/ranking.csv")[:5]} >= DAMAGED
+
+
+@pytest.mark.parametrize("options", [dict(samples=20_000), dict(layers=["neck.*"])])
+def test_folds_check_their_options_before_they_train(noisy, monkeypatch, options):
+    monkeypatch.setattr(folds, "pool_cells", None)
+    with pytest.raises(InputError, match=r"20000 samples|matches no dropout layer"):
+        audit(load_config(DEMO / "segmenter.py", data_root=noisy), "out", folds=2, **options)
+
+
+def test_a_corrected_suggestion_is_never_written_over(run):
+    run()
+    save("out/suggested/plate_003.png", pixels("out/suggested/plate_004.png"))
+    before = contents("out")
+    with pytest.raises(InputError, match=r"have changed since: suggested/plate_003\.png"):
+        run(samples=3)
+    assert contents("out") == before
 
 
 def test_training_leaves_marked_photos_out(noisy, capsys):

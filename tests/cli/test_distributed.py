@@ -4,12 +4,16 @@ import os
 import socket
 import subprocess
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import DEMO, REPO, mmfood, pixels, read_csv, read_json
+from helpers import DEMO, REPO, mmfood, opened, pixels, read_csv, read_json, save
+
+from mmfood.apis import load_config
+from mmfood.runtime.runner import join_processes_of
 
 
 def tool(script, *arguments):
@@ -33,10 +37,9 @@ def assert_same_rows(name):
     assert [numbers(row) for row in two] == [pytest.approx(numbers(row), rel=0.01, abs=1e-3) for row in one]
 
 
-def test_testing(segmenter):
-    (config,) = segmenter.parent.glob("*/config.py")
-    mmfood("test", config, segmenter, "--mc-samples", 4, "--out", "one")
-    tool("dist_test.sh", config, segmenter, 2, "--mc-samples", 4, "--out", "two")
+def test_testing(segmenter, segmenter_config):
+    mmfood("test", segmenter_config, segmenter, "--mc-samples", 4, "--out", "one")
+    tool("dist_test.sh", segmenter_config, segmenter, 2, "--mc-samples", 4, "--out", "two")
     one, two = read_json("one/metrics.json"), read_json("two/metrics.json")
     assert numbers(two) == pytest.approx(numbers(one), rel=2e-3)
     assert sum(two["curves"]["pixels"]["reliability"]["pixels"]) == 5 * 64 * 48
@@ -51,16 +54,63 @@ def test_predicting(segmenter, plates):
     assert_same_rows("predictions.csv")
 
 
-def test_auditing(segmenter):
-    (config,) = segmenter.parent.glob("*/config.py")
-    arguments = config, segmenter, "--split", "test", "--mc-samples", 4, "--out"
+def test_auditing(segmenter, segmenter_config):
+    arguments = segmenter_config, segmenter, "--split", "test", "--mc-samples", 4, "--out"
     mmfood("audit", *arguments, "one")
     tool("dist.sh", 2, "audit", *arguments, "two")
     assert_same_rows("ranking.csv")
 
 
-@pytest.mark.parametrize(("config", "data", "steps"), [("segmenter.py", "plates", 6), ("classifier.py", "dishes", 8)])
-def test_training(request, config, data, steps):
-    root = request.getfixturevalue(data)
-    tool("dist_train.sh", DEMO / config, 2, "--data-root", root, "--epochs", 2, "--work-dir", "run")
-    assert torch.load("run/epoch_2.pth", weights_only=True)["meta"]["iter"] == steps
+def test_training_a_segmenter_averages_the_processes_gradients(plates):
+    """Without anything random or per batch, two batches of 4 take the step that one of 8 takes."""
+    config = f"""
+_base_ = {str(DEMO / "segmenter.py")!r}
+input_size = 32
+__norm = dict(type="GN", num_groups=1)
+model = dict(backbone=dict(dropout=0, norm_cfg=__norm), decode_head=dict(norm_cfg=__norm), balance=0)
+del _base_.train_dataloader.dataset.pipeline[2:4]
+train_dataloader = dict(dataset=dict(indices=8))
+optim_wrapper = dict(_delete_=True, optimizer=dict(type="SGD", lr=0.1))
+param_scheduler = None
+train_cfg = dict(max_epochs=1)
+"""
+    arguments = save("plain.py", config), "--data-root", plates, "--work-dir"
+    mmfood("train", *arguments, "start", "--cfg-options", "optim_wrapper.optimizer.lr=0")
+    mmfood("train", *arguments, "one")
+    tool("dist_train.sh", arguments[0], 2, *arguments[1:], "two")
+    start, one, two = (
+        opened(f"{run}/epoch_1.pth")["state_dict"]["decode_head.conv_seg.weight"] for run in ("start", "one", "two")
+    )
+    assert (one - start).abs().max() > 1e-3
+    torch.testing.assert_close(two, one, atol=1e-5, rtol=0)
+
+
+def test_training_a_classifier_runs_both_stages(dishes):
+    keep = "--cfg-options", "env_cfg.dist_cfg.timeout=200"
+    tool("dist_train.sh", DEMO / "classifier.py", 2, "--data-root", dishes, "--epochs", 2, "--work-dir", "run", *keep)
+    first, second = opened("run/epoch_1.pth"), opened("run/epoch_2.pth")
+    before, after = first["state_dict"], second["state_dict"]
+    changed = {key.split(".")[1] for key in before if not torch.equal(before[key], after[key])}
+    assert changed == {"cuisine_head", "local_heads", "local_stage"} and second["meta"]["iter"] == 8
+
+
+def test_a_configs_options_reach_the_process_group(monkeypatch):
+    started = []
+    monkeypatch.setattr(torch.distributed, "init_process_group", lambda **options: started.append(options))
+    monkeypatch.setattr("mmfood.runtime.processes.default_device", lambda: torch.device("cpu"))
+    join_processes_of(load_config("bayes_gourmetnet_uec", {"env_cfg.dist_cfg.timeout": 7200}, launcher="pytorch"))
+    assert started == [dict(backend="gloo", timeout=timedelta(hours=2))]
+
+
+def test_a_process_may_work_for_longer_than_the_groups_timeout():
+    script = """
+import os, time
+from mmfood.runtime.processes import join_processes, wait_for_all
+join_processes("pytorch", dict(timeout=60))
+wait_for_all()
+import datetime, torch.distributed as dist
+dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=1))
+time.sleep(3 * (os.environ["RANK"] == "0"))
+wait_for_all()
+"""
+    tool("dist.sh", 2, os.path.relpath(save("waits.py", script).resolve().with_suffix(""), REPO / "tools"))

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mmfood.cls import EURoutingHead
-from mmfood.uncertainty.routing import route
+from mmfood.uncertainty.routing import Opinions, route
 
 CUISINE_OF_DISH = [2, 0, 1, 0, 2, 1, 0, 2, 1]
 
@@ -31,9 +31,9 @@ def test_every_combination_of_votes(votes):
     local_mean = [torch.tensor([0.8, 0.1, 0.1] if c == votes[2] else [0.4, 0.3, 0.3]) for c in range(3)]
     flat, order = torch.arange(9.0).softmax(0), torch.tensor(dishes_of).flatten().argsort()
     rows = flat, torch.cat(local_off)[order], cuisine_off, torch.cat(local_mean)[order], cuisine_mean
-    ours = route(*(row[None] for row in rows), torch.tensor(CUISINE_OF_DISH))
+    ours = route(Opinions(*(row[None] for row in rows)), torch.tensor(CUISINE_OF_DISH))
     expected = paper_procedure(cuisine_off, cuisine_mean, local_off, local_mean, flat, dishes_of)
-    assert (ours.votes[0].tolist(), ours.routed.item(), ours.dish.item()) == expected
+    assert (ours.votes[0].tolist(), ours.is_local.item(), ours.dish.item()) == expected
     assert expected[0] == list(votes)
 
 
@@ -43,8 +43,8 @@ def test_the_head_equals_13_models_given_the_same_masks():
     head = EURoutingHead([11] * 11, 12, 24, samples=7).eval()
     head.set_hierarchy(cuisine_of_dish)
     head.local_stage.fill_(True)
-    features, masks = 4 * torch.randn(150, 12), head.masks(7)
-    ours = head.route(features)
+    features, masks = 4 * torch.randn(150, 12), head.draw_masks(head.sampling)
+    ours = route(head.opinions(features, masks), head.cuisine_of_dish)
 
     def model(classifier, photo, mask=1):
         return classifier.output(torch.relu(classifier.hidden(photo)) * mask).double().softmax(0)
@@ -64,17 +64,34 @@ def test_the_head_equals_13_models_given_the_same_masks():
             model(head.flat_head, photo),
             dishes_by_cuisine(cuisine_of_dish),
         )
-        assert (ours.votes[index].tolist(), ours.routed[index].item(), ours.dish[index].item()) == expected
-    assert 0 < ours.routed.sum() < 150 and set(masks[0].unique().tolist()) == {0, 2}
+        assert (ours.votes[index].tolist(), ours.is_local[index].item(), ours.dish[index].item()) == expected
+    assert 0 < ours.is_local.sum() < 150 and set(masks[0].unique().tolist()) == {0, 2}
 
 
 def test_uneven_and_one_dish_cuisines():
     # Raw entropies would rank the cuisines by size: 0, 0.67 and 0.94.
     local = torch.tensor([[1, 0.6, 0.4, 0.7, 0.1, 0.1, 0.1]]).repeat(2, 1)
     cuisine = torch.eye(3)[[0, 2]]
-    ours = route(torch.eye(7)[[1, 1]], local, cuisine, local, cuisine, torch.tensor([0, 1, 1, 2, 2, 2, 2]))
-    assert (ours.votes[:, 2].tolist(), ours.routed.tolist(), ours.dish.tolist()) == (
+    ours = route(Opinions(torch.eye(7)[[1, 1]], local, cuisine, local, cuisine), torch.tensor([0, 1, 1, 2, 2, 2, 2]))
+    assert (ours.votes[:, 2].tolist(), ours.is_local.tolist(), ours.dish.tolist()) == (
         [2, 2],
         [False, True],
         [1, 3],
     )
+
+
+@torch.no_grad()
+def test_mmpretrains_score_is_the_documented_confidence():
+    head = EURoutingHead([3, 3, 3], 12, 24, samples=7).eval()
+    head.local_stage.fill_(True)
+    features = 4 * torch.randn(300, 12)
+    cuisine_probs = head.cuisine_head(features).softmax(1)
+    local_probs = torch.cat([local(features).softmax(1) for local in head.local_heads], 1)
+    samples = head.predict((features,))
+    routed = [(row, sample) for row, sample in enumerate(samples) if sample.estimate.route.is_local]
+    for row, sample in routed:
+        dish = int(sample.pred_label)
+        expected = float(cuisine_probs[row, dish // 3] * local_probs[row, dish])
+        assert sample.pred_score.argmax() == dish
+        assert float(sample.pred_score[dish]) == sample.estimate.confidence == pytest.approx(expected, rel=1e-4)
+    assert any(sample.estimate.probs.argmax() != sample.estimate.dish for _, sample in routed)

@@ -1,9 +1,9 @@
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
 from helpers import DEMO, failure, mmfood, read_csv, read_json, save
-from PIL import Image
 
 from mmfood.apis import Inferencer
 
@@ -18,9 +18,8 @@ def test_the_second_stage_leaves_the_flat_model_bit_identical(classifier, dishes
     assert changed == {"cuisine_head", "local_heads", "local_stage"}
     flat = []
     for checkpoint in (classifier.with_name("epoch_9.pth"), classifier):
-        inferencer = Inferencer(checkpoint)
-        batch = [inferencer.pack(Image.open(path)) for path in sorted(dishes.glob("test/*/*.jpg"))]
-        flat.append([routing["flat_probs"].tobytes() for routing in inferencer.predictor.infer(batch)])
+        estimates = Inferencer(checkpoint).estimates(sorted(dishes.glob("test/*/*.jpg")))
+        flat.append([estimate.flat_probs.tobytes() for estimate in estimates])
     assert flat[0] == flat[1]
 
 
@@ -86,3 +85,39 @@ def test_another_hierarchy_stops_the_test(classifier, dishes, tmp_path, capsys):
     root = shutil.copytree(dishes, tmp_path / "data")
     save(root / "hierarchy.csv", (root / "hierarchy.csv").read_text().replace("garden", "grill", 1))
     assert "other cuisines" in failure(capsys, "test", classifier, "--data-root", root, "--out", "out")
+
+
+STOCK_HEAD = """
+_base_ = {demo!r}
+model = dict(type="ImageClassifier", head=dict(_delete_=True, type={head!r}, in_channels=128, num_classes=2))
+train_cfg = dict(_delete_=True, by_epoch=True, max_epochs=2)
+param_scheduler = None
+test_evaluator = dict(type="Accuracy", topk=(1, 5))
+"""
+
+
+def test_a_stock_head_is_tested_and_predicts(dishes, capsys):
+    save("stock.py", STOCK_HEAD.format(demo=str(DEMO / "classifier.py"), head="LinearClsHead"))
+    mmfood("train", "stock.py", "--data-root", dishes)
+    mmfood("test")
+    mmfood("predict", "work_dirs/stock", dishes / "test", "--out", "out")
+    metrics, rows = read_json("work_dirs/stock/test/metrics.json"), read_csv("out/predictions.csv")
+    right = 100 * sum(row["image"].startswith(row["dish"]) for row in rows) / 18
+    assert metrics["accuracy_flat"] == pytest.approx(right) == metrics["accuracy/top1"]
+    assert "only EURoutingHead is sampled" in failure(capsys, "test", "--mc-samples", 5)
+
+
+def test_a_configured_accuracy_is_reported(classifier, capsys):
+    options = "test_evaluator.type=Accuracy", "test_evaluator.topk=(1,5)"
+    mmfood("test", classifier.with_name("classifier.py"), classifier, "--out", "out", "--cfg-options", *options)
+    metrics, results = (
+        read_json("out/metrics.json"),
+        Inferencer(classifier)(read_json("out/metrics.json")["settings"]["data"]),
+    )
+    fifth = [sorted(result.probabilities.values())[-5] for result in results]
+    in_top_5 = [
+        result.probabilities[result.name.split("/")[0]] >= cut for result, cut in zip(results, fifth, strict=True)
+    ]
+    assert metrics["accuracy/top1"] == pytest.approx(metrics["accuracy_routed"])
+    assert metrics["accuracy/top5"] == pytest.approx(100 * sum(in_top_5) / 18)
+    assert "accuracy/top5" in capsys.readouterr().out and "accuracy/top5" in Path("out/report.html").read_text()

@@ -6,7 +6,7 @@ from PIL import Image
 
 from mmfood import InputError
 from mmfood.data.classes import palette
-from mmfood.data.masks import read_mask, write_mask
+from mmfood.data.masks import mask_png, read_mask
 
 MASK = block(3)
 MASK[-1] = 255
@@ -29,7 +29,7 @@ def test_each_kind_of_mask(tmp_path, stored):
 
 
 def test_palette_masks_give_their_indices(tmp_path):
-    write_mask(tmp_path / "m.png", MASK, palette(4))
+    (tmp_path / "m.png").write_bytes(mask_png(MASK, palette(4)))
     assert np.array_equal(read_mask(tmp_path / "m.png", 4), MASK)
 
 

@@ -1,13 +1,14 @@
 import struct
 import zlib
+from functools import partial
 
 import numpy as np
 import pytest
-from helpers import exif, noise, save
-from PIL import Image
+from helpers import REPO, exif, noise, save
+from PIL import Image, ImageCms
 
 from mmfood import InputError
-from mmfood.data.photos import image_size, read_photo, resize_map, verify_photo
+from mmfood.data.photos import as_shown, image_size, read_photo, read_preview, resize_map
 
 ORANGE = (200, 120, 40)
 
@@ -53,7 +54,7 @@ def test_the_stored_pixels_can_be_asked_for(tmp_path):
     assert np.array_equal(read_photo(path, upright=False), noise())
 
 
-@pytest.mark.parametrize("read", [read_photo, verify_photo])
+@pytest.mark.parametrize("read", [read_photo, partial(read_preview, side=1)])
 def test_bad_files_are_named(tmp_path, read):
     path = save(tmp_path / "cut.jpg", noise(200, 200))
     path.write_bytes(path.read_bytes()[:5000])
@@ -84,3 +85,35 @@ def test_the_pixel_limit_lies_above_200_megapixel_phones(tmp_path):
 def test_photos_and_masks_keep_the_same_pixels_when_resized():
     photo = noise(97, 131)
     assert np.array_equal(resize_map(photo, (40, 30))[..., 0], resize_map(photo[..., 0].copy(), (40, 30)))
+
+
+@pytest.mark.parametrize("name", ["resolution_as_text.jpg", "unit_as_text.jpg"])
+def test_a_mistyped_exif_tag_does_not_stop_the_turn(name):
+    path = REPO / "tests/fixtures/exports/bad_exif" / name
+    stored = Image.open(path)
+    assert stored.getexif()[0x0112] == 6 and np.array_equal(read_photo(path), np.rot90(stored, -1))
+
+
+def display_p3():
+    """sRGB's profile with the primaries of Display P3, whose curve is the same."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {
+        b"rXYZ": (0.5151, 0.2412, -0.0011),
+        b"gXYZ": (0.2920, 0.6922, 0.0419),
+        b"bXYZ": (0.1571, 0.0666, 0.7841),
+    }
+    for tag, xyz in primaries.items():
+        (start,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, start + 8, *(round(value * 65536) for value in xyz))
+    return bytes(profile).replace("sRGB".encode("utf-16-be"), "P3  ".encode("utf-16-be"))
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "heic", "avif"])
+def test_a_colour_profile_is_applied_once(suffix):
+    path = save(f"a.{suffix}", Image.new("RGB", (64, 64), ORANGE), icc_profile=display_p3())
+    linear = ((np.array(ORANGE) / 255 + 0.055) / 1.055) ** 2.4
+    p3_to_srgb = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]])
+    expected = 255 * (1.055 * (p3_to_srgb @ linear) ** (1 / 2.4) - 0.055)
+    photo = read_photo(path)
+    assert np.abs(np.array(photo)[..., :2] - expected[:2]).max() <= 3 and abs(expected[0] - ORANGE[0]) > 10
+    assert np.array_equal(as_shown(photo), photo)

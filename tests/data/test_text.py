@@ -13,7 +13,7 @@ from mmfood.data.dishes import read_hierarchy
 from mmfood.data.folders import name_key, unique_names
 from mmfood.data.review import excluded_names
 from mmfood.data.text import read_table
-from mmfood.files import write_csv
+from mmfood.files import csv_text
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,9 @@ from mmfood.files import write_csv
         '0,background\n1,rice\n2,"7 up, iced"\n255,ignore\n',
         "0 background\n1 rice\n2 7 up, iced\n",
         "name;id\nrice;1\n7 up, iced;2\n",
+        "1. rice\n2. 7 up, iced\n",
+        "1) rice\n2) 7 up, iced\n",
+        "#our foods\nbackground\nrice\n# drinks\n7 up, iced\n",
     ],
 )
 def test_class_lists_as_people_save_them(text):
@@ -42,11 +45,22 @@ def test_class_lists_as_people_save_them(text):
         ("1 rice\n300 soup\n", "line 2.*stop at 254"),
         ("0 background\n1 rice\nsoup\n3 fish\n", "line 3.*no id"),
         ("\n", "no foods"),
+        ("rice\nsalad\nsoup\n", "both ways: 'rice' may be the background"),
+        ("background\nrice\nRice\n", "line 3: 'Rice' is also on line 2"),
+        ("1 rice\n2 rice\n", "line 2: 'rice' is also on line 1"),
+        ("background\n#rice\nsoup\n", "line 2.*a name or a comment"),
+        ("background\n" + "x" * 140_000, "line 2: over the limit"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_ambiguous_class_lists_name_the_cause(text, cause):
     with pytest.raises(InputError, match=rf"classes\.txt.*{cause}"):
         read_classes(save("classes.txt", text))
+
+
+def test_names_that_look_like_comments_or_ids():
+    names = ("background", "#1 combo", "1.5 litres", "soup")
+    assert read_classes(save("classes.txt", "\n".join(names))) == names
 
 
 def test_other_encodings_are_refused():
@@ -98,7 +112,7 @@ def test_review_lists():
 
 
 def test_names_stay_text_in_a_spreadsheet():
-    write_csv("out.csv", ["food", "share"], [dict(food="=1+1", share=-0.5), dict(food="@a")])
+    save("out.csv", csv_text(["food", "share"], [dict(food="=1+1", share=-0.5), dict(food="@a")]))
     assert read_csv("out.csv") == [dict(food="'=1+1", share="-0.5"), dict(food="'@a", share="")]
 
 

@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 from mmfood.audit.measures import WORST_FIRST
 from mmfood.audit.review_page import write_results
 from mmfood.data.review import excluded_names
+from mmfood.report.folder import OutputFolder
 
 NAMES = ("background", "<script>document.title='ran'</script>", "=1+1", "$\\x$", 'a "b" & c', "米饭")
 
@@ -56,9 +57,8 @@ def pictures_show(page):
     return page.evaluate("document.images.length && [...document.images].every(image => image.naturalWidth)")
 
 
-def test_the_test_report(visit, oddly_named, segmenter):
-    (config,) = segmenter.parent.glob("*/config.py")
-    mmfood("test", config, oddly_named, "--data-root", "data", "--out", "out", "--show-dir", "shown", "--mc-samples", 2)
+def test_the_test_report(visit, oddly_named):
+    mmfood("test", oddly_named, "--data-root", "data", "--out", "out", "--show-dir", "shown", "--mc-samples", 2)
     page = visit("out/report.html")
     assert pictures_show(page) and all(
         name in page.inner_text("body") for name in (*NAMES, "<b>#1 50%?", "dropout off")
@@ -92,7 +92,7 @@ def test_marks_survive_a_reload_and_download_for_training(visit, tmp_path):
         | dict(image=name, fault="x", kind=f"kind {index % 3}", foods=["rice"], EM2=None)
         for index, name in enumerate(names)
     ]
-    write_results(tmp_path, rows, dict(data="trays"))
+    write_results(OutputFolder(tmp_path, "audit", []), rows, dict(data="trays"))
     page = visit("report.html")
     for index, mark in enumerate(("drop", "fix", "keep")):
         page.locator("article").nth(index).get_by_role("button", name=mark).click()

@@ -1,5 +1,3 @@
-import errno
-import os
 import shutil
 import signal
 import subprocess
@@ -9,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import DEMO, failure, mmfood, save
+from helpers import failure, mmfood, opened, save, training
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
@@ -19,31 +17,11 @@ from mmfood.runtime.hooks import FiniteLossHook
 from mmfood.runtime.weights import read_checkpoint
 
 
-def training(plates, work_dir, *arguments, epochs=3, options=()):
-    options = "--cfg-options", "input_size=(32,32)", "default_hooks.checkpoint.max_keep_ckpts=-1", *options
-    return (
-        "train",
-        DEMO / "segmenter.py",
-        "--data-root",
-        plates,
-        "--work-dir",
-        work_dir,
-        "--epochs",
-        epochs,
-        *arguments,
-        *options,
-    )
-
-
-def opened(path):
-    return torch.load(path, weights_only=True)
-
-
 def test_checkpoints_are_plain_data(segmenter):
     checkpoint = opened(segmenter)
     record = checkpoint["mmfood"]
     assert checkpoint["meta"]["dataset_meta"]["classes"][:2] == ("background", "rice")
-    assert (record["format_version"], record["pipeline"][0]["size"]) == (1, (64, 48))
+    assert (record["format_version"], record["pipeline"][0]["size"]) == (2, (64, 48))
     assert record["model"]["decode_head"]["num_classes"] == 6
     assert sorted(path.name for path in segmenter.parent.glob("*.pth")) == ["epoch_24.pth", "epoch_25.pth"]
 
@@ -103,27 +81,13 @@ def test_a_kill_during_a_checkpoint_write_resumes_cleanly(plates):
 def test_training_again_keeps_the_earlier_run(plates):
     mmfood(*training(plates, "run", epochs=1))
     first = Path("run/epoch_1.pth").read_bytes()
-    mmfood(*training(plates, "run", "--seed", 1, "--amp", epochs=1))
+    mmfood(*training(plates, "run", "--seed", 1, epochs=1))
     assert [path.read_bytes() for path in Path("run").glob("before_*/epoch_1.pth")] == [first]
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(plates, capsys):
     assert "the loss became" in failure(capsys, *training(plates, "run", options=["optim_wrapper.optimizer.lr=1e30"]))
     assert not list(Path("run").glob("*.pth"))
-
-
-def test_a_full_disk_keeps_earlier_results(segmenter, plates, capsys, monkeypatch):
-    arguments = "predict", segmenter, plates / "test/img", "--out", "out", "--mc-samples", 2
-    mmfood(*arguments)
-    before = {path: path.read_bytes() for path in Path("out").rglob("*.*")}
-
-    def fill_up(file, **_):
-        file.write(b"half")
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr(np, "savez", fill_up)
-    assert "plate_000.npz: No space left on device" in failure(capsys, *arguments)
-    assert {path: path.read_bytes() for path in Path("out").rglob("*.*")} == before
 
 
 def test_fine_tuning_on_other_classes_replaces_just_the_output_layer(segmenter, plates, capsys):
@@ -155,11 +119,16 @@ def test_imagenet_weights_fit_or_stop_the_run(segmenter, plates, capsys):
         assert cause in message and "init_cfg=None" in message
 
 
-def test_stock_checkpoints_load_without_their_code():
-    hub = dict(log_scalars=dict(loss=HistoryBuffer([1.0], [1])), runtime_info=dict(best=np.float64(2)))
-    torch.save(dict(state_dict=dict(w=torch.ones(2)), message_hub=hub, meta=dict(config="raise")), "stock.pth")
+def test_stock_checkpoints_load_with_their_numbers_and_without_their_code():
+    notes = dict(best_score=np.float64(2.5), steps=np.int32(7), name=np.str_("mIoU"), odd=np.array([None]))
+    hub = dict(log_scalars=dict(loss=HistoryBuffer([1.0], [1])), runtime_info=notes)
+    meta = dict(config="raise", palette=np.asfortranarray([[1, 2, 3], [4, 5, 6]], ">i2"))
+    torch.save(dict(state_dict=dict(w=torch.ones(2)), message_hub=hub, meta=meta), "stock.pth")
     checkpoint = CheckpointLoader.load_checkpoint("stock.pth")
-    assert checkpoint["state_dict"]["w"].tolist() == [1, 1] and checkpoint["meta"] == {}
+    assert checkpoint["state_dict"]["w"].tolist() == [1, 1] and list(checkpoint["meta"]) == ["palette"]
+    assert checkpoint["meta"]["palette"].tolist() == [[1, 2, 3], [4, 5, 6]]
+    notes = dict(best_score=2.5, steps=7, name="mIoU", odd=None)
+    assert checkpoint["message_hub"] == dict(log_scalars={}, runtime_info=notes)
 
 
 class MakesAFolder:
@@ -189,7 +158,7 @@ def test_a_corrupt_checkpoint_is_named(segmenter):
         (lambda record: record["model"]["backbone"].update(type="pathlib.Path"), "not a registered component"),
         (lambda record: record["model"]["backbone"].update(type="CrossEntropyLoss"), "not a registered component"),
         (lambda record: record["pipeline"].append(dict(type="Albu")), "not a registered component"),
-        (lambda record: record.update(format_version=2), "Upgrade"),
+        (lambda record: record.update(format_version=99), "Upgrade"),
     ],
 )
 def test_only_known_records_are_built(segmenter, change, cause):

@@ -7,7 +7,7 @@ from mmengine.logging import MessageHub
 from mmengine.structures import PixelData
 
 from mmfood import InputError
-from mmfood.apis.plugins import plugin_scope
+from mmfood.runtime.task import task_for
 from mmfood.seg import BayesResNet, BayesResNetV1c, BayesTimmBackbone, FoodSegmentor, GourmetNetHead
 
 # isort: split
@@ -17,7 +17,7 @@ from mmseg.structures import SegDataSample
 
 @pytest.fixture(autouse=True)
 def in_mmseg():
-    with plugin_scope("mmseg"):
+    with task_for("mmseg").scope():
         yield
 
 

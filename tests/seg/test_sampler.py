@@ -1,6 +1,8 @@
 import copy
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 from literal import algorithm_1
@@ -8,8 +10,10 @@ from mmengine.config import ConfigDict
 from torch import nn
 
 from mmfood import InputError
-from mmfood.apis.plugins import plugin_scope
-from mmfood.seg import MCSampler, fusion
+from mmfood.answers import ModelCard, Sampling
+from mmfood.runtime.task import task_for
+from mmfood.runtime.upstream import torch_private
+from mmfood.seg import MCSampler
 
 # isort: split
 from mmseg.registry import MODELS
@@ -35,6 +39,17 @@ NETWORKS = {
         decode_head=dict(type="GourmetNetHead", in_channels=(40, 320), channels=16),
     ),
     "stock": STOCK,
+    "draws": dict(
+        STOCK,
+        decode_head=dict(
+            type="LightHamHead",
+            in_channels=[32, 64],
+            in_index=[2, 3],
+            channels=8,
+            ham_channels=8,
+            ham_kwargs=dict(MD_R=4, rand_init=True),
+        ),
+    ),
     "slide": dict(STOCK, test_cfg=dict(mode="slide", crop_size=(32, 32), stride=(20, 20))),
     "windows": dict(
         type="EncoderDecoder",
@@ -57,7 +72,7 @@ def build(name, **changes):
     cfg = ConfigDict({"test_cfg": dict(mode="whole"), **copy.deepcopy(NETWORKS[name]), **changes})
     cfg.decode_head.num_classes = 5
     cfg.data_preprocessor = dict(type="SegDataPreProcessor", mean=[120] * 3, std=[60] * 3)
-    with plugin_scope("mmseg"):
+    with task_for("mmseg").scope():
         model = MODELS.build(cfg)
     for layer in model.modules():
         if isinstance(layer, nn.BatchNorm2d):  # Statistics that folding could get wrong.
@@ -69,9 +84,18 @@ def build(name, **changes):
     return model
 
 
-def sample(model, photo=PHOTO, **options):
-    sampler = MCSampler(model, **dict(samples=12, precision="float32") | options)
-    return sampler(photo, SegDataSample(metainfo=dict(ori_shape=(80, 90))), dropout_off=True)
+def sampler_of(*models, chunk_size=None, **options):
+    card = ModelCard(tuple("abcde"), (), sampling=Sampling(**options))
+    return MCSampler(models, card, chunk_size)
+
+
+def packed(photo=PHOTO, ori_shape=(80, 90)):
+    return dict(inputs=photo, data_samples=SegDataSample(metainfo=dict(ori_shape=ori_shape)))
+
+
+def sample(*models, dropout_off=False, **options):
+    sampler = sampler_of(*models, **dict(mc_samples=12, precision="float32") | options)
+    return sampler.sample(packed(), with_dropout_off=True)[dropout_off]
 
 
 def stock_logits(model):
@@ -81,14 +105,14 @@ def stock_logits(model):
 
 
 @pytest.mark.parametrize("stratified", [True, False])
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", [name for name in NETWORKS if name != "draws"])
 def test_the_sampler_equals_algorithm_1_given_the_same_masks(name, stratified):
     model = build(name).eval()
     result = sample(model, stratified=stratified, chunk_size=5)
-    masks = MCSampler(model, 12, stratified=stratified).masks_for(PHOTO)
-    torch.testing.assert_close(
-        result.dropout_off.probs.permute(2, 0, 1), stock_logits(model).softmax(0), atol=1e-4, rtol=0
-    )
+    masks = sampler_of(model, stratified=stratified).masks_for(PHOTO)
+    plain = sample(model, dropout_off=True)
+    np.testing.assert_allclose(plain.probs, stock_logits(model).softmax(0).permute(1, 2, 0), atol=1e-4)
+    assert plain.mutual_information is None
 
     def predict(t):
         sites = itertools.count()
@@ -106,36 +130,66 @@ def test_the_sampler_equals_algorithm_1_given_the_same_masks(name, stratified):
         return logits.double()
 
     probs, entropy, information = algorithm_1(predict, 12)
-    ours = result.posterior
     assert information.max() > 1e-5
-    torch.testing.assert_close(
-        [ours.probs.permute(2, 0, 1), ours.entropy, ours.mutual_information],
-        [probs, entropy, information],
-        atol=5e-5,
-        rtol=0,
-        check_dtype=False,
-    )
+    np.testing.assert_allclose(result.probs, probs.permute(1, 2, 0), atol=5e-5)
+    np.testing.assert_allclose([result.entropy, result.mutual_information], [entropy, information], atol=5e-5)
     planes = torch.nn.functional.interpolate(probs[None], (80, 90), mode="bilinear")[0]
-    assert (result.mask == planes.argmax(0)).float().mean() > 0.999
+    assert (result.mask() == planes.argmax(0).numpy()).mean() > 0.999
 
 
-def test_the_path_without_onednn_gives_the_same(monkeypatch):
+@pytest.mark.parametrize("fault", [lambda *_: torch.zeros(1), None], ids=["wrong", "gone"])
+def test_a_private_call_that_fails_its_check_gives_way_to_the_plain_path(monkeypatch, request, fault):
     model = build("gourmetnet")
-    expected = sample(model).posterior.probs
-    monkeypatch.setattr(fusion, "_HAS_ONEDNN", False)
-    torch.testing.assert_close(sample(model).posterior.probs, expected, atol=1e-4, rtol=0)
+    expected = sample(model).probs
+    monkeypatch.setattr(torch_private.Convolution, "fused", fault)
+    torch_private.can_fuse.cache_clear()
+    request.addfinalizer(torch_private.can_fuse.cache_clear)
+    np.testing.assert_allclose(sample(model).probs, expected, atol=1e-4)
 
 
 def test_results_follow_from_the_seed_and_the_photo_alone():
     model = build("gourmetnet")
-    expected = sample(model, chunk_size=1).posterior.probs
-    sampler, meta = (
-        MCSampler(model, 12, chunk_size=7, precision="float32"),
-        SegDataSample(metainfo=dict(ori_shape=(9, 9))),
+    expected = sample(model, chunk_size=1).probs
+    _, second = sampler_of(model, mc_samples=12, chunk_size=7, precision="float32").estimate(
+        [packed(PHOTO.flip(1)), packed()]
     )
-    sampler(PHOTO.flip(1), meta)
-    torch.testing.assert_close(sampler(PHOTO, meta).posterior.probs, expected, atol=1e-5, rtol=0)
-    assert (sample(model, seed=1).posterior.probs - expected).abs().max() > 1e-3
+    np.testing.assert_allclose(second.probs, expected, atol=1e-5)
+    assert np.abs(sample(model, seed=1).probs - expected).max() > 1e-3
+
+
+@pytest.mark.parametrize("name", ["gourmetnet", "timm", "slide", "draws"])
+def test_threads_share_a_sampler(name):
+    sampler = sampler_of(build(name), mc_samples=4)
+    photos = [packed(PHOTO.roll(shift, 1)) for shift in range(12)]
+    random_state = torch.get_rng_state()
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda photo: sampler.estimate([photo])[0], photos))
+    for ours, serial in zip(together, sampler.estimate(photos), strict=True):
+        assert np.array_equal(ours.probs, serial.probs) and np.array_equal(ours.features, serial.features)
+    assert torch.equal(torch.get_rng_state(), random_state)
+
+
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize("name", ["gourmetnet", "deeplab", "timm"])
+def test_bfloat16_is_close_to_float32_with_or_without_the_hardware(monkeypatch, request, name, native):
+    if native and not torch_private.cpu_has_bfloat16():
+        pytest.skip("this CPU has no bfloat16")
+    if not native:
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+        torch_private.can_fuse.cache_clear()
+        request.addfinalizer(torch_private.can_fuse.cache_clear)
+    model = build(name)
+    error = np.abs(sample(model, precision="bfloat16").probs - sample(model).probs)
+    assert 1e-6 < error.mean() < 3e-3 and error.max() < 0.05
+
+
+def test_an_ensemble_pools_the_passes_of_its_members():
+    models = build("gourmetnet"), build("deeplab")
+    both, members = sample(*models), [sample(model) for model in models]
+    probs = (members[0].probs + members[1].probs) / 2
+    expected_entropy = np.mean([member.entropy - member.mutual_information for member in members], 0)
+    np.testing.assert_allclose(both.probs, probs, atol=1e-5)
+    np.testing.assert_allclose(both.mutual_information, -(probs * np.log(probs)).sum(-1) - expected_entropy, atol=1e-4)
 
 
 def test_the_prefix_runs_once(monkeypatch):
@@ -146,7 +200,7 @@ def test_the_prefix_runs_once(monkeypatch):
 
 
 @pytest.mark.parametrize("failing", [False, True])
-@pytest.mark.parametrize("name", ["gourmetnet", "stock"])
+@pytest.mark.parametrize("name", ["gourmetnet", "stock", "draws"])
 def test_sampling_leaves_no_trace(name, failing):
     model = build(name)
     model.backbone.layer2.eval()
@@ -157,7 +211,7 @@ def test_sampling_leaves_no_trace(name, failing):
 
     before = trace()
     if failing:
-        model.decode_head.register_forward_hook(lambda *_: torch.rand(1).item() / 0)
+        model.decode_head.register_forward_hook(lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             sample(model)
     else:
@@ -168,20 +222,20 @@ def test_sampling_leaves_no_trace(name, failing):
 
 def test_layers_can_be_narrowed_but_not_to_nothing():
     model = build("gourmetnet")
-    assert MCSampler(model, layers=["*.layer[34].*"]).settings["layers"] == [
-        "backbone.layer3.dropout",
-        "backbone.layer4.dropout",
-    ]
+    layers = sampler_of(model, layers=["*.layer[34].*"]).card.sampling.layers
+    assert layers == ("backbone.layer3.dropout", "backbone.layer4.dropout")
     with pytest.raises(InputError, match="matches no dropout layer"):
-        MCSampler(model, layers=["neck.*"])
+        sampler_of(model, layers=["neck.*"])
 
 
 def test_a_model_without_dropout_can_only_be_run_plainly():
     model = build("stock", decode_head=dict(FCN, dropout_ratio=0), auxiliary_head=dict(FCN, num_classes=5))
-    assert MCSampler(model).samples == 0
+    assert sampler_of(model).card.sampling.mc_samples == 0
     with pytest.raises(InputError, match="no dropout to sample"):
-        MCSampler(model, 10)
+        sampler_of(model, mc_samples=10)
 
 
-def test_unknown_models_stay_in_float32():
-    assert MCSampler(build("stock")).precision == "float32"
+def test_where_bfloat16_is_native_only_the_measured_families_take_it(monkeypatch):
+    monkeypatch.setattr("mmfood.seg.sampler.has_bfloat16", lambda device: True)
+    precisions = {name: sampler_of(build(name)).card.sampling.precision for name in ("gourmetnet", "timm", "stock")}
+    assert precisions == dict(gourmetnet="bfloat16", timm="bfloat16", stock="float32")

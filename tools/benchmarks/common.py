@@ -14,14 +14,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmengine.dataset import Compose
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS
 from PIL import Image
 
 from mmfood.apis import load_config
-from mmfood.apis.plugins import plugin_scope
 from mmfood.demo.plates import FOODS, draw_plate
 from mmfood.runtime.devices import default_device
+from mmfood.runtime.saved import SavedModel
+from mmfood.runtime.task import task_for
+from mmfood.runtime.upstream.torch_private import is_batch_norm
 from mmfood.runtime.weights import to_plain
 
 warnings.filterwarnings("ignore")
@@ -84,7 +87,7 @@ def paper_config(network: str, size: tuple[int, int], data_root: Path) -> Any:
 
 def build(cfg: Any) -> Any:
     torch.manual_seed(0)
-    with plugin_scope(cfg.default_scope):
+    with task_for(cfg.default_scope).scope():
         return revert_sync_batchnorm(MODELS.build(cfg.model)).to(default_device())
 
 
@@ -92,7 +95,7 @@ def write_checkpoint(cfg: Any, path: Path) -> None:
     """Random weights, with BatchNorm statistics that keep the activations in a trained model's range."""
     model = build(cfg).train()
     for layer in model.modules():
-        if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm):
+        if is_batch_norm(layer):
             layer.momentum = 1.0
         if hasattr(layer, "norm3"):
             torch.nn.init.constant_(layer.norm3.weight, 0.2)
@@ -104,8 +107,11 @@ def write_checkpoint(cfg: Any, path: Path) -> None:
     torch.save(dict(state_dict=model.state_dict(), meta=dict(dataset_meta=metainfo), mmfood=record), path)
 
 
-def print_row(cells: Sequence[Any], header: bool = False) -> None:
-    """A row of a Markdown table."""
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-    if header:
-        print("|" + "---|" * len(cells))
+def plain_network(checkpoint: Path, photos: Sequence[Image.Image]) -> tuple[Any, list[torch.Tensor]]:
+    """A checkpoint's segmentor as MMSeg builds it, and each photo as its input [1, 3, H, W]."""
+    saved = SavedModel.open(checkpoint)
+    with task_for("mmseg").scope():
+        (model,) = saved.build(default_device())
+        pipeline = Compose(list(saved.card().preprocessing.steps))
+    packed = [pipeline(dict(photo=photo))["inputs"] for photo in photos]
+    return model, model.data_preprocessor(dict(inputs=packed))["inputs"].split(1)

@@ -9,13 +9,12 @@ import common
 import numpy as np
 from peers import PEERS, make_peer
 
-from mmfood.apis import Inferencer
-from mmfood.apis.checkpoints import Trained
-from mmfood.apis.inferencer import find_photos
+from mmfood.answers import find_photos
+from mmfood.apis import Inferencer, print_table
 from mmfood.data.photos import read_photo
+from mmfood.files import write_file
 from mmfood.memory import keep_freed_memory
-from mmfood.report.plots import figure
-from mmfood.runtime.devices import default_device
+from mmfood.report.plots import chart_style, figure_png, new_figure
 
 MEASURES = ("mask: share of pixels that differ", "entropy: RMS, nats", "mutual information: RMS, nats")
 DESIGNS = {"independent": ((10, 30, 100), False), "stratified": ((10, 20, 30, 40, 50, 100), True)}
@@ -31,13 +30,15 @@ def errors(results: list[Any], references: list[Any]) -> list[float]:
 
 def plot(path: Path, lines: dict[str, np.ndarray]) -> None:
     """Each line has rows of T, seconds and the three errors."""
-    with figure(path, 11, 3.4) as canvas:
+    with chart_style():
+        canvas = new_figure(11, 3.4)
         for column, (axes, measure) in enumerate(zip(canvas.subplots(1, 3), MEASURES, strict=True), start=2):
             for name, rows in lines.items():
                 axes.plot(rows[:, 1], rows[:, column], "o-", label=name, markersize=4)
             axes.axhline(lines[PEERS[0]][-1, column], color="0.6", linestyle=":", label="100 independent samples")
             axes.set(xlabel="seconds a photo", title=measure, xlim=0, ylim=0)
         axes.legend(frameon=False)
+        write_file(path, figure_png(canvas))
 
 
 def main() -> None:
@@ -53,19 +54,18 @@ def main() -> None:
     keep_freed_memory()
     paths = list(find_photos([args.folder]).values())
     photos = [read_photo(path) for path in paths[:: max(1, len(paths) // args.photos)][: args.photos]]
-    trained = Trained.open(args.checkpoint)
 
     def run(samples: int, seed: int, **options: Any) -> tuple[list[Any], float]:
-        model = Inferencer(trained, samples, seed, **options)
+        model = Inferencer(args.checkpoint, samples, seed, **options)
         start = common.now()
         return model(photos), (common.now() - start) / len(photos)
 
     exact, other = (run(100, seed, stratified=False, precision="float32")[0] for seed in (0, 1))
     rounded = run(100, 0, stratified=False, precision="bfloat16")[0]
-    common.print_row(["100 independent samples", *MEASURES], header=True)
-    common.print_row(["bfloat16 against float32", *(f"{value:.1e}" for value in errors(rounded, exact))])
+    rounding = ["bfloat16 against float32", *(f"{value:.1e}" for value in errors(rounded, exact))]
     # Two runs differ by sqrt(2) times the noise of one.
-    common.print_row(["sampling noise", *(f"{value / 2**0.5:.1e}" for value in errors(other, exact))])
+    noise = ["sampling noise", *(f"{value / 2**0.5:.1e}" for value in errors(other, exact))]
+    print_table(["100 independent samples", *MEASURES], [rounding, noise])
     if args.precision_only:
         return
 
@@ -79,11 +79,10 @@ def main() -> None:
             error = np.mean([errors(results, references) for results, _ in runs], 0)
             curves[design].append([samples, min(time for _, time in runs), *error])
 
-    packed = trained.build_pipeline()(dict(photo=photos[0]))["inputs"]
     per_sample = {}
     for name, tuned in [(PEERS[0], False), *((peer, True) for peer in PEERS)]:
-        model = trained.build_model(default_device())
-        photo, peer = model.data_preprocessor(dict(inputs=[packed]))["inputs"], make_peer(name, model, tuned)
+        model, (photo,) = common.plain_network(args.checkpoint, photos[:1])
+        peer = make_peer(name, model, tuned)
         label = f"{name}, tuned" if tuned else name
         per_sample[label] = common.median_seconds({name: lambda p=peer, x=photo: p(x, 20)}, 2)[name] / 20
     best = min(per_sample, key=per_sample.__getitem__)
@@ -92,11 +91,12 @@ def main() -> None:
         lines[name] = np.array(curves["independent"])
         lines[name][:, 1] = lines[name][:, 0] * per_sample[name]
 
-    print()
-    common.print_row(["", "T", "s a photo", *MEASURES], header=True)
-    for name, rows in lines.items():
-        for samples, time, *error in rows:
-            common.print_row([name, int(samples), f"{time:.2f}", *(f"{value:.2e}" for value in error)])
+    table = [
+        [name, int(samples), f"{time:.2f}", *(f"{value:.2e}" for value in error)]
+        for name, rows in lines.items()
+        for samples, time, *error in rows
+    ]
+    print_table(["", "T", "s a photo", *MEASURES], table)
     plot(args.plot, lines)
 
 

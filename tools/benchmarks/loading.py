@@ -7,15 +7,16 @@ from pathlib import Path
 import common
 from mmengine.registry import DATASETS
 
-from mmfood.apis.plugins import plugin_scope
+from mmfood.apis import print_table
 from mmfood.memory import keep_freed_memory
+from mmfood.runtime.task import task_for
 
 PHOTOS, SIZE = 12, (480, 360)
 
 
 def main() -> None:
     keep_freed_memory()
-    with tempfile.TemporaryDirectory() as name, plugin_scope("mmseg"):
+    with tempfile.TemporaryDirectory() as name, task_for("mmseg").scope():
         root = Path(name)
         os.environ["MMFOOD_CACHE"] = str(root / "cache")
         common.write_photos(root, PHOTOS, (3264, 2448), 6)
@@ -31,9 +32,8 @@ def main() -> None:
             label: common.seconds(lambda dataset=dataset: [dataset[index] for index in range(PHOTOS)])
             for label, dataset in (("stock MMSeg", stock), ("mmfood, first epoch", ours), ("mmfood, later", ours))
         }
-    common.print_row(["", "samples a second", "speed"], header=True)
-    for label, time in times.items():
-        common.print_row([label, f"{PHOTOS / time:.1f}", f"{times['stock MMSeg'] / time:.1f}x"])
+    rows = [[label, f"{PHOTOS / time:.1f}", f"{times['stock MMSeg'] / time:.1f}x"] for label, time in times.items()]
+    print_table(["", "samples a second", "speed"], rows)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def predict(folder: Path, photos: Path, samples: int) -> None:
 
 
 def main() -> None:
-    common.print_row(["photos", "size", "T", "peak GB"], header=True)
+    rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         common.in_own_process(prepare, folder, 1, "gourmetnet", (320, 320))
@@ -27,7 +27,8 @@ def main() -> None:
             for index in range(1, count):
                 shutil.copy(photos / "0.jpg", photos / f"{index}.jpg")
             _, memory = common.in_own_process(predict, folder, photos, samples)
-            common.print_row([count, "{}x{}".format(*size), samples, f"{memory:.2f}"])
+            rows.append([count, "{}x{}".format(*size), samples, f"{memory:.2f}"])
+    apis.print_table(["photos", "size", "T", "peak GB"], rows)
 
 
 if __name__ == "__main__":

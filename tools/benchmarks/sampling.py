@@ -15,9 +15,9 @@ from unittest import mock
 import common
 import torch
 from peers import PEERS, make_peer
+from tqdm import tqdm
 
 from mmfood import apis
-from mmfood.apis.checkpoints import Trained
 from mmfood.data.photos import read_photo
 from mmfood.memory import keep_freed_memory
 from mmfood.runtime.devices import default_device
@@ -28,10 +28,7 @@ CONTENDERS = (*PEERS, *(f"{peer}, tuned" for peer in PEERS), *OURS)
 
 
 def time_peer(name: str, folder: Path, samples: int) -> float:
-    trained = Trained.open(folder / "model.pth")
-    model, pipeline = trained.build_model(default_device()), trained.build_pipeline()
-    packed = [pipeline(dict(photo=read_photo(path)))["inputs"] for path in folder.glob("test/img/*")]
-    photos = model.data_preprocessor(dict(inputs=packed))["inputs"].split(1)
+    model, photos = common.plain_network(folder / "model.pth", [read_photo(path) for path in folder.glob("test/img/*")])
     run = make_peer(name.removesuffix(", tuned"), model, name.endswith("tuned"))
     run(photos[0].flip(-1), samples if photos[0].is_cuda else 1)
     return common.seconds(lambda: [run(photo, samples) for photo in photos])
@@ -40,22 +37,23 @@ def time_peer(name: str, folder: Path, samples: int) -> float:
 def time_ours(name: str, folder: Path, samples: int, network: str, size: tuple[int, int]) -> float:
     checkpoint, photos = folder / "model.pth", folder / "test/img"
     precision = "float32" if name.endswith("float32") else "auto"
-    starts, sample = [], MCSampler.__call__
+    starts, sample = [], MCSampler.sample
 
     def warm_up_then_start(sampler: MCSampler, *args: Any) -> Any:
         if not starts:
-            with mock.patch.object(sampler, "samples", samples if sampler.device.type == "cuda" else 3):
+            brief = sampler.card.sampling.changed(mc_samples=samples if sampler.device.type == "cuda" else 3)
+            with mock.patch.object(sampler, "card", sampler.card.sampled_with(brief)):
                 sample(sampler, *args)
             starts.append(common.now())
         return sample(sampler, *args)
 
-    with mock.patch.object(MCSampler, "__call__", warm_up_then_start):
+    with mock.patch.object(MCSampler, "sample", warm_up_then_start):
         if "API" in name:
             apis.Inferencer(checkpoint, samples, precision=precision)(photos)
         elif "predict" in name:
             apis.predict(checkpoint, [photos], folder / "predicted", mc_samples=samples)
         else:
-            apis.evaluate(common.paper_config(network, size, folder), checkpoint, folder / "tested", samples=samples)
+            apis.evaluate(common.paper_config(network, size, folder), checkpoint, folder / "tested", mc_samples=samples)
     return common.now() - starts[0]
 
 
@@ -87,15 +85,17 @@ def main() -> None:
             folder = Path(name)
             common.in_own_process(prepare, folder, args.photos, network, (width, height))
             for samples in args.samples:
-                print(f"\n{network}, {text}, T = {samples}, on {default_device()}\n")
-                common.print_row(["", "s a photo", f"speed against {args.only[0]}", "peak GB"], header=True)
-                times = []
-                for contender in args.only:
-                    elapsed, memory = common.in_own_process(
-                        time_one, contender, folder, samples, network, (width, height)
-                    )
-                    times.append(elapsed / args.photos)
-                    common.print_row([contender, f"{times[-1]:.3f}", f"{times[0] / times[-1]:.2f}x", f"{memory:.2f}"])
+                title = f"{network}, {text}, T = {samples}, on {default_device()}"
+                results = {
+                    contender: common.in_own_process(time_one, contender, folder, samples, network, (width, height))
+                    for contender in tqdm(args.only, title, disable=False, leave=False)
+                }
+                baseline = results[args.only[0]][0]
+                rows = [
+                    [contender, f"{elapsed / args.photos:.3f}", f"{baseline / elapsed:.2f}x", f"{memory:.2f}"]
+                    for contender, (elapsed, memory) in results.items()
+                ]
+                apis.print_table([title, "s a photo", f"speed against {args.only[0]}", "peak GB"], rows)
 
 
 if __name__ == "__main__":

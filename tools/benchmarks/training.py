@@ -10,11 +10,10 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.structures import PixelData
 from peers import LiteralNetwork
 
-from mmfood.apis import load_config
-from mmfood.apis.plugins import plugin_scope
+from mmfood.apis import load_config, print_table
 from mmfood.memory import keep_freed_memory
 from mmfood.runtime.devices import default_device, with_fast_layout
-from mmfood.runtime.optim import apply_amp
+from mmfood.runtime.task import task_for
 
 
 def step_seconds(ours: bool, batch_size: int, repeats: int) -> float:
@@ -24,9 +23,8 @@ def step_seconds(ours: bool, batch_size: int, repeats: int) -> float:
     labels = F.interpolate(torch.randint(103, (batch_size, 1, 3, 3), dtype=torch.uint8), 320).long()
     if ours:
         keep_freed_memory()
-        apply_amp(cfg)
         with_fast_layout(model)
-    with plugin_scope("mmseg"):
+    with task_for("mmseg").scope():
         from mmseg.structures import SegDataSample
 
         optimizer = build_optim_wrapper(model, cfg.optim_wrapper)
@@ -46,12 +44,12 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=8)
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    common.print_row(["", "s a step", "speed", "peak GB"], header=True)
-    times = []
+    times, rows = [], []
     for name, ours in (("literal, float32", False), ("mmfood --amp", True)):
         elapsed, memory = common.in_own_process(step_seconds, ours, args.batch_size, args.repeats)
         times.append(elapsed)
-        common.print_row([name, f"{elapsed:.2f}", f"{times[0] / elapsed:.2f}x", f"{memory:.1f}"])
+        rows.append([name, f"{elapsed:.2f}", f"{times[0] / elapsed:.2f}x", f"{memory:.1f}"])
+    print_table(["", "s a step", "speed", "peak GB"], rows)
 
 
 if __name__ == "__main__":

@@ -23,3 +23,13 @@ val_cfg = dict(type="ValLoop")
 test_cfg = dict(type="TestLoop")
 val_evaluator = dict(type="FoodIoUMetric")
 test_evaluator = dict(type="FoodIoUMetric")
+
+# For MMSeg's `inference_model`, and for --tta of its tools/test.py.
+test_pipeline = [dict(type="LoadImageFromFile"), __photo, dict(type="PackFoodInputs")]
+__views = [dict(type="RandomFlip", prob=0.0), dict(type="RandomFlip", prob=1.0)]
+tta_pipeline = [
+    __photo,
+    dict(
+        type="TestTimeAug", transforms=[__views, [dict(type="LoadMask", full_size=True)], [dict(type="PackFoodInputs")]]
+    ),
+]

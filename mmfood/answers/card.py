@@ -1,0 +1,40 @@
+"""What travels with a model's weights, and turns its numbers into an answer."""
+
+from dataclasses import dataclass, field, replace
+
+from mmfood.answers.calibration import Calibration
+from mmfood.answers.settings import Preprocessing, Sampling
+
+Palette = tuple[tuple[int, ...], ...]
+"""An RGB colour for each class."""
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    cuisines: tuple[str, ...]
+    cuisine_of_dish: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What a model was trained on. A checkpoint that doesn't say leaves these None."""
+
+    folder: str | None = None
+    photos: int | None = None
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    classes: tuple[str, ...]
+    palette: Palette = field(repr=False)
+    hierarchy: Hierarchy | None = None
+    """A classifier's, if its dishes have cuisines."""
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    sampling: Sampling = field(default_factory=Sampling)
+    calibration: Calibration | None = None
+    trained_on: TrainingData = field(default_factory=TrainingData)
+
+    def sampled_with(self, sampling: Sampling) -> "ModelCard":
+        """The card under settled options. The calibration stays only if it was fitted with the same."""
+        holds = self.calibration is not None and self.calibration.sampling == sampling
+        return replace(self, sampling=sampling, calibration=self.calibration if holds else None)

@@ -1,0 +1,55 @@
+"""Holds an estimate against the truth, just as `finish` would answer from it."""
+
+import numpy as np
+
+from mmfood.answers import conformal
+from mmfood.answers.calibration import Evidence
+from mmfood.answers.estimate import ClassificationEstimate, Estimate, SegmentationEstimate
+from mmfood.data.classes import IGNORE
+from mmfood.data.masks import pixel_counts
+from mmfood.data.photos import resize_map, size_of
+
+_TEMPERATURE_PIXELS = 4096  # of each photo; one number needs no more
+
+
+def gather_evidence(estimate: Estimate, truth: np.ndarray, region: str = "all") -> Evidence:
+    """What a held-out photo tells a calibration.
+
+    Args:
+        truth: A sample's `truth`: class ids [height, width], or the id of its dish.
+        region: 'food' counts only the pixels that are annotated as food.
+    """
+    if isinstance(estimate, SegmentationEstimate):
+        return _from_pixels(estimate, truth, region)
+    assert isinstance(estimate, ClassificationEstimate)
+    answered = conformal.answered_counts(estimate.probs[[estimate.dish]])
+    return Evidence(
+        loss=answered * (estimate.dish != truth),
+        answered=answered,
+        nll=conformal.nll_by_temperature(estimate.probs[None], truth[None]),
+        area_errors=np.zeros(0),
+        features=estimate.features,
+    )
+
+
+def _from_pixels(estimate: SegmentationEstimate, labels: np.ndarray, region: str) -> Evidence:
+    mask, confidence = estimate.mask(), estimate.enlarged_confidence()
+    labelled = labels != IGNORE
+    counted = labelled & (labels != 0) if region == "food" else labelled
+    pixels = counted.sum()
+
+    small_labels = resize_map(labels, size_of(estimate.probs))
+    small_labelled = small_labels != IGNORE
+    chosen = np.random.default_rng(0).permutation(small_labelled.sum())[:_TEMPERATURE_PIXELS]
+
+    # Ignored pixels count in neither an area's error nor its spread.
+    areas = pixel_counts(mask * labelled)
+    found = np.flatnonzero(areas[1:]) + 1
+    area_errors = np.abs(areas - pixel_counts(labels))[found] / mask.size
+    return Evidence(
+        loss=conformal.answered_counts(confidence[counted & (mask != labels)]) / pixels if pixels else None,
+        answered=conformal.answered_counts(confidence[counted]) / pixels if pixels else None,
+        nll=conformal.nll_by_temperature(estimate.probs[small_labelled][chosen], small_labels[small_labelled][chosen]),
+        area_errors=area_errors / estimate.spreads(small_labelled)[found],
+        features=estimate.features,
+    )

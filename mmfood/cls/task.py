@@ -1,0 +1,53 @@
+"""Classification, as the workflows see it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from mmengine.config import Config, ConfigDict
+from mmpretrain.models import ImageClassifier
+
+from mmfood.answers.card import ModelCard
+from mmfood.cls.estimator import ClassifierEstimator
+from mmfood.cls.test_loop import ClassifierTestLoop
+from mmfood.data.samples import Listing
+from mmfood.report import classification, dataset
+from mmfood.report.folder import OutputFolder
+from mmfood.report.metrics import Metrics
+from mmfood.report.pages import Section
+from mmfood.report.tables import Table
+from mmfood.runtime.record import Metainfo
+from mmfood.runtime.task import Task
+
+
+class ClassificationTask(Task):
+    name = "mmpretrain"
+    test_loop = ClassifierTestLoop
+
+    def fit_to_classes(self, model: ConfigDict, metainfo: Metainfo) -> None:
+        if "cuisine_sizes" in model["head"]:
+            sizes = Counter(metainfo["cuisine_of_dish"])
+            model["head"]["cuisine_sizes"] = [sizes[cuisine] for cuisine in sorted(sizes)]
+        else:
+            model["head"]["num_classes"] = len(metainfo["classes"])
+
+    def estimator(
+        self, models: Sequence[ImageClassifier], card: ModelCard, chunk_size: int | None = None
+    ) -> ClassifierEstimator:
+        return ClassifierEstimator(models, card)
+
+    def take_test_options(self, cfg: Config) -> ConfigDict:
+        head = cfg.model.get("head") or {}
+        return ConfigDict({key: head[key] for key in ("samples", "seed", "stratified") if key in head})
+
+    def metrics(self, configured: Sequence[ConfigDict]) -> list[ConfigDict]:
+        others = [metric for metric in configured if metric["type"] != "HierarchicalMetric"]
+        return [ConfigDict(type="HierarchicalMetric"), *others]
+
+    def tables(self, metrics: Metrics) -> list[Table]:
+        return classification.tables(metrics)
+
+    def describe_data(
+        self, folder: OutputFolder, listings: Mapping[str, Listing], counts: Mapping[str, np.ndarray]
+    ) -> list[Section]:
+        return dataset.describe_dishes(folder, listings, counts)

@@ -1,0 +1,50 @@
+"""How several processes join up, wait for each other and share an output folder."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from functools import cache
+
+import torch.distributed
+from mmengine.dist import init_dist, is_distributed, is_main_process
+
+from mmfood.report.folder import OutputFolder
+from mmfood.runtime.devices import default_device
+
+_LONGEST_WAIT = timedelta(days=7)
+
+
+def join_processes(launcher: str, dist_cfg: Mapping[str, object] | None = None) -> None:
+    """Start the process group that the launcher describes, with a config's `env_cfg.dist_cfg`."""
+    if launcher == "none" or is_distributed():
+        return
+    options = dict(dist_cfg or {})
+    if default_device().type != "cpu" or launcher != "pytorch":
+        init_dist(launcher, **options)
+        return
+    # mmengine's own start-up needs a GPU, and so does the backend that configs name.
+    options["backend"] = "gloo"
+    if isinstance(seconds := options.get("timeout"), int):
+        options["timeout"] = timedelta(seconds=seconds)
+    torch.distributed.init_process_group(**options)  # type: ignore[arg-type]
+
+
+def wait_for_all() -> None:
+    """A barrier that outlasts long work in one process. NCCL's own gives up after ten minutes."""
+    if is_distributed():
+        torch.distributed.barrier(_patient_group())
+
+
+@cache
+def _patient_group() -> torch.distributed.ProcessGroup:
+    group = torch.distributed.new_group(backend="gloo", timeout=_LONGEST_WAIT)
+    assert isinstance(group, torch.distributed.ProcessGroup)
+    return group
+
+
+def begin_together(*folders: OutputFolder) -> None:
+    """Begin a run once every process has checked the folders, and before any writes."""
+    wait_for_all()
+    if is_main_process():
+        for folder in folders:
+            folder.begin()
+    wait_for_all()

@@ -1,0 +1,166 @@
+"""A model on disk: one checkpoint, or several that answer together. Opening it runs no code from the files."""
+
+import copy
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from mmengine.config import ConfigDict
+from mmengine.model import BaseModel, revert_sync_batchnorm
+from mmengine.registry import MODELS
+
+import mmfood
+from mmfood.answers.calibration import Calibration
+from mmfood.answers.card import ModelCard
+from mmfood.errors import InputError, abridge
+from mmfood.files import PathLike
+from mmfood.runtime.agreement import pipeline_differences, require_fit
+from mmfood.runtime.components import building
+from mmfood.runtime.devices import with_fast_layout
+from mmfood.runtime.record import (
+    FORMAT_VERSION,
+    RECORD_KEY,
+    Metainfo,
+    Record,
+    has_same_outputs,
+    make_card,
+    metainfo_of,
+    record_of,
+)
+from mmfood.runtime.vetting import vetted_model
+from mmfood.runtime.weights import Content, not_finite, read_checkpoint, weights_of
+from mmfood.runtime.work_dirs import chosen_checkpoint
+
+_ONLY_FOR_RESUMING = ("optimizer", "param_schedulers", "message_hub")
+_MEMBERS_KEY = "members"
+MAX_MEMBERS = 32
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One network's weights, and what was stored with them."""
+
+    path: Path
+    content: Content
+    record: Record
+
+    @property
+    def metainfo(self) -> Metainfo:
+        return metainfo_of(self.content)
+
+    def require_record(self) -> Record:
+        if not self.record.get("pipeline") or not self.metainfo.get("classes"):
+            raise InputError(
+                f"{self.path}: lacks the model's config and preprocessing, which `mmfood train` stores. Use "
+                "`mmfood test CONFIG CHECKPOINT` for it."
+            )
+        return self.record
+
+    def build(self, device: torch.device, config: ConfigDict | None = None) -> BaseModel:
+        """The network with these weights, from `config` or else from its own. Call it inside the task's scope."""
+        if config is None:
+            config = ConfigDict(vetted_model(self.require_record()["model"], self.path))
+        with building("the model"), torch.random.fork_rng([]):  # Building draws initial weights.
+            model = MODELS.build(copy.deepcopy(config))
+        require_fit(self.path, self.content, model)
+        model.load_state_dict(weights_of(self.content), strict=False)
+        if damaged := not_finite(model):
+            raise InputError(
+                f"{self.path}: its training diverged, so {abridge(damaged, 1)} hold values that are not finite. "
+                "Use an earlier checkpoint, or train again with a lower learning rate."
+            )
+        return with_fast_layout(revert_sync_batchnorm(model)).to(device).eval()
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    paths: tuple[Path, ...]
+    checkpoints: tuple[Checkpoint, ...]
+    stored_calibration: dict[str, object] | None
+
+    @classmethod
+    def open(cls, sources: "ModelSource") -> "SavedModel":
+        """Open a checkpoint, the chosen one of a work directory, or a list of either."""
+        if isinstance(sources, SavedModel):
+            return sources
+        given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+        if not 1 <= len(given) <= MAX_MEMBERS:
+            raise InputError(f"{len(given)} checkpoints were named. Name from 1 to {MAX_MEMBERS}.")
+        paths = tuple(chosen_checkpoint(path) if Path(path).is_dir() else Path(path) for path in given)
+        checkpoints, calibrations = [], []
+        for path in paths:
+            content = read_checkpoint(path)
+            calibrations.append(record_of(content, path).get("calibration"))
+            for member in content.get(_MEMBERS_KEY, [content]):
+                kept = {key: value for key, value in member.items() if key not in _ONLY_FOR_RESUMING}
+                checkpoints.append(Checkpoint(path, kept, record_of(kept, path)))
+        for other in checkpoints[1:]:
+            _require_alike(checkpoints[0], other)
+        # A member's own calibration says nothing about an ensemble.
+        return cls(paths, tuple(checkpoints), calibrations[0] if len(paths) == 1 else None)
+
+    @property
+    def first(self) -> Checkpoint:
+        return self.checkpoints[0]
+
+    @property
+    def name(self) -> str:
+        return " + ".join(map(str, self.paths))
+
+    def build(self, device: torch.device, config: ConfigDict | None = None) -> list[BaseModel]:
+        """The networks. `config` describes the first, and any other that doesn't describe itself."""
+        return [
+            member.build(device, config if member is self.first or not member.record else None)
+            for member in self.checkpoints
+        ]
+
+    def card(self) -> ModelCard:
+        """The card as stored. Its sampling is that of its calibration, if it has one."""
+        record = self.first.require_record()
+        card = make_card(self.first.metainfo, record["pipeline"], record["model"], record.get("training"))
+        if not self.stored_calibration:
+            return card
+        dataset = record.get("dataset", ConfigDict())
+        # Version 1 was fitted on photos as they were annotated, and these annotate the stored pixels.
+        upright = dataset.get("upright", True) and dataset.get("type") != "UNIMIB2016Dataset"
+        as_trained = replace(card.preprocessing, upright=upright)
+        calibration = Calibration.from_dict(self.stored_calibration, as_trained, self.name)
+        return replace(card, sampling=calibration.sampling, calibration=calibration)
+
+    def calibrated(self, calibration: Calibration) -> Content:
+        """The content of one file that holds this model and the calibration."""
+        stored = calibration.to_dict() | dict(references=torch.from_numpy(calibration.references))
+        members = [_with_record(checkpoint) for checkpoint in self.checkpoints]
+        content: Content = members[0] if len(members) == 1 else {_MEMBERS_KEY: members, RECORD_KEY: {}}
+        content[RECORD_KEY].update(format_version=FORMAT_VERSION, mmfood_version=mmfood.__version__, calibration=stored)
+        return content
+
+    def has_weights_of(self, other: "SavedModel") -> bool:
+        mine, theirs = ([weights_of(each.content) for each in model.checkpoints] for model in (self, other))
+        return len(mine) == len(theirs) and all(
+            ours.keys() == others.keys() and all(torch.equal(ours[key], others[key]) for key in ours)
+            for ours, others in zip(mine, theirs, strict=True)
+        )
+
+
+ModelSource = PathLike | Sequence[PathLike] | SavedModel
+
+
+def _with_record(checkpoint: Checkpoint) -> Content:
+    record = copy.copy(checkpoint.record)
+    record.pop("calibration", None)
+    record["format_version"] = FORMAT_VERSION
+    return checkpoint.content | {RECORD_KEY: record}
+
+
+def _require_alike(first: Checkpoint, other: Checkpoint) -> None:
+    found = [] if has_same_outputs(first.metainfo, other.metainfo) else ["their classes differ"]
+    if other.record.get("pipeline"):
+        found += pipeline_differences(first.record, other.record["pipeline"])
+    if found:
+        raise InputError(
+            f"{other.path}: can't answer together with {first.path}: {'; '.join(found[:3])}. The members of an "
+            "ensemble need the same classes and the same input size."
+        )

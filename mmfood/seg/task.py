@@ -1,0 +1,70 @@
+"""Segmentation, as the workflows see it."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from mmengine.config import Config, ConfigDict
+from mmseg.models import EncoderDecoder
+
+from mmfood.answers.card import ModelCard
+from mmfood.data.samples import Listing
+from mmfood.errors import InputError
+from mmfood.report import dataset, segmentation
+from mmfood.report.folder import OutputFolder
+from mmfood.report.metrics import Metrics
+from mmfood.report.pages import Section
+from mmfood.report.tables import Table
+from mmfood.runtime.record import Metainfo
+from mmfood.runtime.task import Task
+from mmfood.seg.sampler import MCSampler
+from mmfood.seg.test_loop import MCDropoutTestLoop
+
+_OWN_METRICS = ("FoodIoUMetric", "UncertaintyMetric")
+
+
+class SegmentationTask(Task):
+    name = "mmseg"
+    test_loop = MCDropoutTestLoop
+
+    def fit_to_classes(self, model: ConfigDict, metainfo: Metainfo) -> None:
+        count = len(metainfo["classes"])
+        for key in ("decode_head", "auxiliary_head"):
+            for head in _as_list(model.get(key)):
+                head["num_classes"] = count
+                for loss in _as_list(head.get("loss_decode")):
+                    weights = loss.get("class_weight")
+                    if isinstance(weights, list | tuple) and len(weights) != count:
+                        raise InputError(
+                            f"model.{key}.loss_decode.class_weight has {len(weights)} weights, but the data has "
+                            f"{count} classes. Give one for each, starting with the background."
+                        )
+
+    def estimator(self, models: Sequence[EncoderDecoder], card: ModelCard, chunk_size: int | None = None) -> MCSampler:
+        sampler = MCSampler(models, card, chunk_size)
+        sampler.announce()
+        return sampler
+
+    def take_test_options(self, cfg: Config) -> ConfigDict:
+        hooks = cfg.get("custom_hooks") or []
+        cfg.custom_hooks = [hook for hook in hooks if hook["type"] != "MCDropoutHook"]
+        options = next((hook for hook in hooks if hook["type"] == "MCDropoutHook"), ConfigDict())
+        return ConfigDict({key: value for key, value in options.items() if key not in ("type", "priority", "out_dir")})
+
+    def metrics(self, configured: Sequence[ConfigDict]) -> list[ConfigDict]:
+        # A class that the config's metric ignores is ignored in every score.
+        ignored = [metric["ignore_index"] for metric in configured if "ignore_index" in metric]
+        options = dict(ignore_index=ignored[0]) if ignored else {}
+        others = [metric for metric in configured if metric["type"] not in _OWN_METRICS]
+        return [*(ConfigDict(type=name, **options) for name in _OWN_METRICS), *others]
+
+    def tables(self, metrics: Metrics) -> list[Table]:
+        return segmentation.tables(metrics)
+
+    def describe_data(
+        self, folder: OutputFolder, listings: Mapping[str, Listing], counts: Mapping[str, np.ndarray]
+    ) -> list[Section]:
+        return dataset.describe_masks(folder, listings, counts)
+
+
+def _as_list(configs: ConfigDict | Sequence[ConfigDict] | None) -> Sequence[ConfigDict]:
+    return [configs] if isinstance(configs, dict) else configs or []
