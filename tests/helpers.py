@@ -1,15 +1,18 @@
 import csv
 import json
+import uuid
 from pathlib import Path
 
 import numpy as np
 import torch
+from mmengine.logging import MMLogger
 from PIL import Image
 
 from mmfood import cli
 
 REPO = Path(__file__).parent.parent
 DEMO = REPO / "mmfood" / "demo"
+EXPORTS = REPO / "tests/fixtures/exports"
 
 # Options that shrink the papers' networks.
 NARROW = ["model.backbone.init_cfg=None", "model.backbone.depth=18", "model.backbone.base_channels=16"]
@@ -20,6 +23,7 @@ CLASSIFIER = [*NARROW, "model.head.in_channels=128", "model.head.hidden_channels
 
 
 def mmfood(*arguments, status=0):
+    MMLogger.get_instance(uuid.uuid4().hex)  # An earlier run's logger would write to an earlier test's stream.
     assert cli.run([str(argument) for argument in arguments]) == status
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from mmfood.answers.calibration import Calibration
 from mmfood.answers.settings import Preprocessing, Sampling
 
@@ -15,12 +17,14 @@ class Hierarchy:
     cuisine_of_dish: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TrainingData:
     """What a model was trained on. A checkpoint that doesn't say leaves these None."""
 
     folder: str | None = None
     photos: int | None = None
+    signatures: np.ndarray | None = field(default=None, repr=False)
+    """[photos, bytes], by which `mmfood.data.duplicates` knows the photos and their copies."""
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,8 @@ def find_photos(inputs: Iterable[PathLike]) -> dict[str, Path]:
 
 def unread_pictures(inputs: Iterable[PathLike]) -> list[str]:
     """A sentence for each of the folders that holds pictures which `find_photos` passes over."""
-    notes = (unread_note(Path(given)) for given in inputs if Path(given).is_dir())
-    return [note for note in notes if note]
+    folders = [Path(given) for given in inputs if Path(given).is_dir()]
+    return [note for folder in folders for note in unread_note(folder, list_files(folder, [""], skip=is_output))]
 
 
 def is_photo(value: object) -> bool:

@@ -14,8 +14,7 @@ from mmfood.answers.evidence import gather_evidence
 from mmfood.answers.settings import SamplingOptions
 from mmfood.apis.opening import open_estimator
 from mmfood.apis.splits import held_out_split
-from mmfood.data.checks import inspect_all
-from mmfood.data.duplicates import copy_groups, signature
+from mmfood.data.duplicates import copy_groups, signatures_of
 from mmfood.data.photos import read_photo
 from mmfood.data.samples import LabelledPhoto, Listing
 from mmfood.errors import InputError
@@ -81,8 +80,8 @@ def _require_free(out: Path, model: SavedModel) -> None:
 
 def _one_of_each_picture(listing: Listing) -> list[LabelledPhoto]:
     """Copies are no further evidence. Counting them would shrink the safety margin."""
-    signatures = inspect_all(listing, listing.samples, lambda sample: signature(sample.photo))
-    _, firsts = np.unique(copy_groups(np.array(signatures)), return_index=True)
+    signatures = signatures_of([sample.photo for sample in listing.samples])
+    _, firsts = np.unique(copy_groups(signatures), return_index=True)
     if copies := len(listing.samples) - len(firsts):
         print_log(f"Left out {copies} photos that are copies of other held-out ones.", "current")
     return [listing.samples[index] for index in sorted(firsts)]

@@ -1,18 +1,26 @@
 """Lists every problem in a dataset, and draws what it holds."""
 
-from mmengine.config import Config
+import logging
+from collections.abc import Sequence
 
+from mmengine.config import Config
+from mmengine.logging import print_log
+
+from mmfood.data.checks import Leak, find_leaks
 from mmfood.data.samples import Listing
-from mmfood.errors import InputError
-from mmfood.files import PathLike
+from mmfood.data.splits import SPLITS
+from mmfood.errors import InputError, abridge
+from mmfood.files import PathLike, csv_text
 from mmfood.report.folder import OutputFolder
 from mmfood.report.pages import Section, page_html
-from mmfood.runtime.datasets import SPLITS, ListedDataset, list_datasets
+from mmfood.runtime.datasets import ListedDataset, list_datasets, tell_of
 from mmfood.runtime.task import task_for
+
+_LEAKS_PRINTED, _LEAKS_ON_THE_PAGE = 10, 200
 
 
 def check_data(cfg: Config, out: PathLike) -> list[str]:
-    """Open every file of the config's splits, write report.html under `out`, and give the problems."""
+    """Open every file of the config's splits, write report.html and photos.csv under `out`, and give the problems."""
     task = task_for(cfg.get("default_scope"))
     with task.scope():
         datasets, problems = _list_splits(cfg)
@@ -20,21 +28,35 @@ def check_data(cfg: Config, out: PathLike) -> list[str]:
         if not problems:
             raise InputError(f"{cfg.filename}: check_data reads mmfood's datasets, and this config has none.")
         return problems
-    folder = OutputFolder(out, "check_data", ("report.html", "plots"))
+    folder = OutputFolder(out, "check_data", ("report.html", "photos.csv", "copies.csv", "plots"))
     listings = {split: dataset.listing for split, dataset in datasets.items()}
     first = next(iter(datasets.values()))
     faults, counts = first.check(listings)
     problems = list(dict.fromkeys(problems + faults))
-    notes = [f"{split}: {len(listing.samples)} photos in {listing.folder}" for split, listing in listings.items()]
-    notes += [note for listing in listings.values() for note in listing.notes]
+    tell_of(listings.values())
+    notes = [first.listing.summary]
+    notes += [f"{split}: {len(listing.samples)} photos in {listing.folder}" for split, listing in listings.items()]
+    notes += dict.fromkeys(note for listing in listings.values() for note in listing.notes)
 
     folder.begin()
     sections = [Section(f"{len(problems)} problems" if problems else "No problems", problems)]
+    if leaks := find_leaks(listings):
+        sections.append(_tell_of_leaks(folder, leaks))
     if first.listing.samples:
         sections += task.describe_data(folder, listings, counts)
-    folder.write("report.html", page_html("Data check", notes, sections))
+    folder.write("report.html", page_html("Data check", list(filter(None, notes)), sections))
     folder.finish(dict(data=first.data_root))
     return problems
+
+
+def _tell_of_leaks(folder: OutputFolder, leaks: Sequence[Leak]) -> Section:
+    columns = ("image", "split", "copy", "copy_split")
+    name = folder.write("copies.csv", csv_text(columns, (dict(zip(columns, leak, strict=True)) for leak in leaks)))
+    pairs = [f"{leak.split} {leak.image} = {leak.copy_split} {leak.copy}" for leak in leaks]
+    heading = f"{len(leaks)} photos have a copy in another split"
+    meaning = f"`test` and `calibrate` leave out those that the model trained on. {name} lists them all."
+    print_log(f"{heading}: {abridge(pairs, _LEAKS_PRINTED)}. {meaning}", "current", logging.WARNING)
+    return Section(heading, [meaning], [columns, *leaks[:_LEAKS_ON_THE_PAGE]])
 
 
 def _list_splits(cfg: Config) -> tuple[dict[str, ListedDataset], list[str]]:

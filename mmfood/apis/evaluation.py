@@ -11,8 +11,8 @@ from typing_extensions import Unpack
 
 from mmfood.answers.settings import Sampling, SamplingOptions
 from mmfood.apis.opening import task_of
-from mmfood.apis.splits import list_as_trained
-from mmfood.errors import InputError, raise_problems
+from mmfood.apis.splits import list_unseen
+from mmfood.errors import InputError
 from mmfood.files import PathLike
 from mmfood.report.folder import OutputFolder
 from mmfood.report.metrics import Metrics
@@ -87,9 +87,10 @@ def evaluate(
         settings = dict(task=task.name, checkpoint=model.name, data=data, changes=changes)
         training = model.first.record.get("training")
 
+        loader_cfg = cfg.pop("test_dataloader")  # It names every photo, which the log doesn't need.
         runner = FoodRunner.for_testing(cfg, networks[0], folder.path / "log")
         with building("the test loader"):
-            loader = runner.build_dataloader(cfg.test_dataloader)
+            loader = runner.build_dataloader(loader_cfg)
         # The loader packs the photos, so the estimator needs no pipeline of its own.
         card = replace(make_card(loader.dataset.metainfo, [], network_cfg, training), sampling=chosen)
         estimator = task.estimator(networks, card, chunk_size)
@@ -116,8 +117,8 @@ def _fit_to_data(cfg: Config, model: SavedModel, task: Task) -> str | None:
             continue
         folder = options.get("data_root")
         if dataset_class(options):
-            dataset = list_as_trained(options, model.first)
-            raise_problems(dataset.check({"test": dataset.listing})[0])
+            options.setdefault("split", "train")
+            dataset = list_unseen(options, model, keep_public_split=True)
             task.fit_to_classes(model_config(cfg), dataset.metainfo)
             folder = str(dataset.listing.folder)
             print_log(f"Testing {model.name} on the {len(dataset.listing.samples)} photos of {folder}.", "current")

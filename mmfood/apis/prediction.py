@@ -9,7 +9,10 @@ from tqdm import tqdm
 
 from mmfood.answers.inferencer import Inferencer
 from mmfood.answers.inputs import find_photos, unread_pictures
-from mmfood.answers.results import Result
+from mmfood.answers.results import Result, Segmentation
+from mmfood.apis.opening import task_of
+from mmfood.data import prelabels
+from mmfood.data.classes import class_list_text
 from mmfood.data.photos import jpeg_bytes
 from mmfood.errors import InputError
 from mmfood.files import PathLike, Row, csv_text
@@ -29,15 +32,26 @@ class _Summary:
     entry: GalleryEntry
 
 
-def predict(checkpoint: ModelSource, inputs: Iterable[PathLike], out: PathLike, **options: object) -> list[str]:
+def predict(
+    checkpoint: ModelSource, inputs: Iterable[PathLike], out: PathLike, save_as: str | None = None, **options: object
+) -> list[str]:
     """Write the outputs for every readable photo, and give the errors of the others.
 
-    `options` are those of `Inferencer`. Under torchrun, each process takes its share of the photos.
+    Under torchrun, each process takes its share of the photos.
+
+    Args:
+        save_as: 'labelme' or 'coco' also writes a segmenter's masks as outlines, to correct in a labelling tool.
+        options: Those of `Inferencer`.
     """
+    prelabels.check_format(save_as)
     inputs = list(inputs)
-    photos = list(find_photos(inputs).items())
+    paths = find_photos(inputs)
+    photos = list(paths.items())
     folder = OutputFolder(out, "predict", OUTPUT_NAMES)
     model = SavedModel.open(checkpoint)
+    has_masks = task_of(model).has_masks
+    if save_as and not has_masks:
+        raise InputError(f"{model.name}: is a classifier, which has no outlines to save. Leave out --save-as.")
     inferencer, name = Inferencer(model, **options), model.name  # type: ignore[arg-type]
     del model  # Its copy of the weights is no longer needed.
 
@@ -46,6 +60,7 @@ def predict(checkpoint: ModelSource, inputs: Iterable[PathLike], out: PathLike, 
     own_share = photos[rank::processes]
     summaries: dict[str, _Summary] = {}
     errors: list[str] = []
+    outlines = prelabels.OutlineWriter(save_as, folder.path, inferencer.classes, folder.write) if save_as else None
     with BackgroundWriter() as writer:
         for result in tqdm(inferencer.stream(own_share), "Predicting", len(own_share), unit="photo", disable=rank > 0):
             if isinstance(result, InputError):
@@ -53,13 +68,20 @@ def predict(checkpoint: ModelSource, inputs: Iterable[PathLike], out: PathLike, 
                 continue
             picture = f"panels/{result.name}.jpg"
             writer.submit(partial(_write_photo, folder, result, picture))
+            if outlines and isinstance(result, Segmentation):
+                writer.submit(partial(outlines.add, result.name, paths[result.name], result.mask))
             summaries[result.name] = _Summary(result.rows(), result.gallery_entry(picture))
     wait_for_all()
     shares = all_gather_object((summaries, errors))
+    outlined = [photo for share in all_gather_object(outlines.waiting if outlines else []) for photo in share]
     summaries = {photo: summary for share, _ in shares for photo, summary in share.items()}
     errors = sorted([*(error for _, share in shares for error in share), *unread_pictures(inputs)])
     if is_main_process() and summaries:
         _write_overview(folder, [summaries[photo] for photo, _ in photos if photo in summaries], name, errors)
+        if has_masks:
+            folder.write("classes.txt", class_list_text(inferencer.classes))
+        if outlines:
+            outlines.finish(outlined)
         calibrated = inferencer.calibration is not None
         folder.finish(dict(inferencer.card.sampling.to_dict(), checkpoint=name, calibrated=calibrated))
     return errors

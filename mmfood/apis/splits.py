@@ -1,14 +1,20 @@
 """Opens one split of a dataset, as a config or a trained model reads it."""
 
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
 from mmengine.config import Config, ConfigDict
 
 from mmfood.apis.opening import task_of
-from mmfood.data.folders import data_folder
+from mmfood.data.duplicates import copies_among, signatures_of
 from mmfood.data.samples import Listing
+from mmfood.data.splits import FEWEST_TO_HOLD_OUT, MissingSplit
 from mmfood.errors import InputError, raise_problems
 from mmfood.files import PathLike
 from mmfood.runtime.agreement import require_same_classes
-from mmfood.runtime.datasets import ListedDataset, dataset_class, dataset_configs, list_dataset
+from mmfood.runtime.datasets import ListedDataset, dataset_class, dataset_configs, list_dataset, tell_of
+from mmfood.runtime.record import Training
 from mmfood.runtime.saved import Checkpoint, ModelSource, SavedModel
 from mmfood.runtime.task import task_for
 
@@ -42,20 +48,96 @@ def list_as_trained(options: ConfigDict, checkpoint: Checkpoint) -> ListedDatase
     return dataset
 
 
+def list_unseen(options: ConfigDict, model: SavedModel, keep_public_split: bool = False) -> ListedDataset:
+    """List and check a split without the photos that the model trained on, and narrow `options` to the rest.
+
+    Where the data names no held-out split, those are all its other photos.
+
+    Args:
+        keep_public_split: Whether a public dataset's split stays whole, so that scores compare with published ones.
+    """
+    kind = dataset_class(options)
+    assert kind is not None
+    is_fixed = options.split == "train" or (keep_public_split and not kind.is_users_own)
+    is_flat = False
+    if kind.is_users_own and not is_fixed:
+        options.hold_out = 0
+    try:
+        dataset = list_as_trained(options, model.first)
+    except MissingSplit:
+        if not kind.is_users_own or is_fixed or not _has_split(options, "train") or _has_split(options, "test"):
+            raise
+        options.split, is_flat = "train", True
+        dataset = list_as_trained(options, model.first)
+    listing = dataset.listing
+    if not is_fixed:
+        _leave_out_seen(listing, options, model, is_flat)
+    raise_problems(kind.check({"held out": listing})[0])
+    tell_of([listing])
+    return dataset
+
+
+def _has_split(options: ConfigDict, split: str) -> bool:
+    try:
+        list_dataset(dict(options, split=split))
+    except MissingSplit:
+        return False
+    return True
+
+
+def _leave_out_seen(listing: Listing, options: ConfigDict, model: SavedModel, is_flat: bool) -> None:
+    signatures = signatures_of([sample.photo for sample in listing.samples])
+    seen: set[int] = set()
+    for checkpoint in model.checkpoints:
+        seen.update(copies_among(signatures, _trained_on(checkpoint, options, is_flat))[:, 0].tolist())
+    # In a folder that the model trained on, what its review list left out is badly labelled.
+    marked = set(model.first.record.get("training", Training()).get("excluded", ())) if is_flat and seen else set()
+    unseen = [sample for index, sample in enumerate(listing.samples) if index not in seen and sample.name not in marked]
+    if listing.samples and not unseen:
+        raise InputError(
+            f"{listing.folder}: {model.name} trained on all its {len(listing.samples)} photos, or on copies of them. "
+            f"Add others in a val folder. `train` holds some out by itself from {FEWEST_TO_HOLD_OUT} photos on."
+        )
+    if seen:
+        listing.notes.append(
+            f"{listing.folder}: left out {len(seen)} photos that the model trained on, or their copies."
+        )
+    listing.samples = unseen
+    options.only = [sample.name for sample in unseen]
+
+
+def _trained_on(checkpoint: Checkpoint, options: ConfigDict, is_flat: bool) -> np.ndarray:
+    """The signatures of its training photos. One that stores none is taken to have seen its data's train split."""
+    training = checkpoint.record.get("training", Training())
+    if "signatures" in training:
+        return training["signatures"].numpy()
+    root = checkpoint.record.get("dataset", ConfigDict()).get("data_root")
+    as_it_was = {key: value for key, value in options.items() if key not in ("indices", "only")}
+    as_it_was.update(split="train", data_root=root if root and Path(root).is_dir() else options.data_root)
+    photos = []
+    if checkpoint.record or not is_flat:
+        with suppress(InputError):  # It may be gone.
+            photos = [sample.photo for sample in list_dataset(as_it_was).listing.samples]
+    return signatures_of(photos)
+
+
 def held_out_split(
     checkpoint: ModelSource, data_root: PathLike, ann_format: str | None = None, split: str | None = None
 ) -> Listing:
-    """A checked split of the data, read as the model's own was: by default val, or test where there is no val."""
+    """Checked photos that the model never saw: by default those of val, or of test where there is no val."""
     model = SavedModel.open(checkpoint)
     trained_on = model.first.require_record().get("dataset", ConfigDict())
     options = ConfigDict({key: trained_on[key] for key in _KEPT_FROM_TRAINING if key in trained_on})
+    options.update(data_root=str(data_root), split=split or "val")
+    if ann_format:
+        options.ann_format = ann_format
     with task_of(model).scope():
-        if not (kind := "type" in options and dataset_class(options)):
+        if "type" not in options or not dataset_class(options):
             raise InputError(f"{model.name}: was trained on a kind of dataset that `calibrate` can't read.")
-        options.data_root = str(data_root)
-        options.split = split or ("val" if kind.has_split(data_folder(options.data_root), "val") else "test")
-        if ann_format:
-            options.ann_format = ann_format
-        listing = list_as_trained(options, model.first).listing
-    raise_problems(kind.check({"held out": listing})[0])
-    return listing
+        try:
+            return list_unseen(options, model).listing
+        except MissingSplit:
+            if split:
+                raise
+        options.split = "test"
+        return list_unseen(options, model).listing

@@ -7,9 +7,10 @@ from pathlib import Path
 from mmengine.config import Config
 from mmengine.dist import get_world_size
 
+from mmfood.data.samples import HoldOut
 from mmfood.errors import InputError, raise_problems
 from mmfood.runtime.config import model_config
-from mmfood.runtime.datasets import dataset_class, dataset_configs, list_datasets
+from mmfood.runtime.datasets import dataset_class, dataset_configs, list_datasets, tell_of
 from mmfood.runtime.hooks.resume import checkpoint_to_resume
 from mmfood.runtime.normalisation import settle_normalisation
 from mmfood.runtime.runner import FoodRunner, join_processes_of
@@ -31,7 +32,9 @@ def train(cfg: Config) -> Path | None:
         if "train" in datasets:
             dataset = datasets["train"]
             raise_problems(dataset.check({split: found.listing for split, found in datasets.items()})[0])
-            task.fit_to_classes(cfg.model, dataset.metainfo)
+            tell_of(found.listing for found in datasets.values())
+            _pin_hold_out(cfg, dataset.listing.hold_out)
+            task.fit_training(cfg, dataset.metainfo)
             _fit_batches(cfg, len(dataset.listing.samples))
         if cfg.get("val_dataloader") and dataset_class(cfg.val_dataloader.dataset) and "val" not in datasets:
             cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
@@ -54,15 +57,26 @@ def _follow_the_start(cfg: Config) -> None:
     start = resumed or (load_from if load_from and Path(load_from).is_file() else None)
     checkpoint = SavedModel.open(start).first if start else None
     settle_normalisation(model_config(cfg), checkpoint.record if checkpoint else None)
-    if checkpoint and resumed and checkpoint.record.get("format_version") == 1:
-        _read_data_as_version_1(cfg, checkpoint)
+    if checkpoint and resumed and checkpoint.record:
+        _read_data_as_before(cfg, checkpoint)
 
 
-def _read_data_as_version_1(cfg: Config, checkpoint: Checkpoint) -> None:
-    """A run of version 1 keeps its classes, also where its data would give others today."""
+def _read_data_as_before(cfg: Config, checkpoint: Checkpoint) -> None:
+    """A resumed run keeps the photos that it had. One of version 1 also keeps its classes, which may differ today."""
+    trained_on = checkpoint.record["dataset"]
     for _, options in dataset_configs(cfg):
-        if kind := dataset_class(options):
-            kind.follow_training(options, checkpoint.record["dataset"], checkpoint.metainfo["classes"])
+        kind = dataset_class(options)
+        if kind and kind.is_users_own and not options.get("hold_out"):
+            options.hold_out = trained_on.get("hold_out") or 0
+        if kind and checkpoint.record["format_version"] == 1:
+            kind.follow_training(options, trained_on, checkpoint.metainfo["classes"])
+
+
+def _pin_hold_out(cfg: Config, hold_out: HoldOut | None) -> None:
+    """Write into every loader's config, and so into the checkpoint, how photos were held out."""
+    for _, options in dataset_configs(cfg):
+        if hold_out and (kind := dataset_class(options)) and kind.is_users_own:
+            options.hold_out = hold_out
 
 
 def _fit_batches(cfg: Config, photos: int) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,9 @@ from mmfood.audit.models import HEADS_FILE, AuditModel, CheckpointModel, FoldMod
 from mmfood.audit.review_page import AuditResults, RankedPhoto, write_results
 from mmfood.audit.split import AuditedSplit
 from mmfood.audit.state import AuditState, state_file
+from mmfood.data import prelabels
+from mmfood.data.annotations import MaskFile
+from mmfood.data.classes import class_list_text
 from mmfood.errors import InputError
 from mmfood.files import PathLike, digest
 from mmfood.report.folder import OutputFolder
@@ -27,11 +31,21 @@ from mmfood.report.writer import BackgroundWriter
 from mmfood.runtime.processes import begin_together, wait_for_all
 from mmfood.runtime.runner import join_processes_of
 from mmfood.runtime.saved import ModelSource, SavedModel
+from mmfood.runtime.task import task_for
 from mmfood.runtime.work_dirs import last_checkpoint
 from mmfood.seg import TASK
 
 Observer = Callable[[str, SegmentationEstimate, np.ndarray], None]
-_OUTPUT_NAMES = ("state", "panels", "suggested", "ranking.csv", "audit.json", "report.html")
+_OUTPUT_NAMES = (
+    "state",
+    "panels",
+    "suggested",
+    "ranking.csv",
+    "audit.json",
+    "report.html",
+    "classes.txt",
+    *prelabels.OUTPUT_NAMES,
+)
 
 
 def audit(
@@ -43,6 +57,7 @@ def audit(
     clean_root: PathLike | None = None,
     lambda_: float = 0.1,
     observe: Observer | None = None,
+    save_as: str | None = None,
     chunk_size: int | None = None,
     **sampling: Unpack[SamplingOptions],
 ) -> AuditResults:
@@ -54,11 +69,13 @@ def audit(
         clean_root: A better annotation of the same photos, to judge the measures by.
         lambda_: A pixel is uncertain when its entropy passes this share of ln(classes).
         observe: Called with the name, the estimate and the labels [H, W] of each photo as it is sampled.
+        save_as: 'labelme' or 'coco' also writes the suggested masks as outlines.
         chunk_size, sampling: As for `Inferencer`.
     """
     cfg, options = copy.deepcopy(cfg), Sampling().changed(**sampling)
     measures.lambda_step(lambda_)
-    if cfg.get("default_scope") != TASK.name:
+    prelabels.check_format(save_as)
+    if not task_for(cfg.get("default_scope")).has_masks:
         raise InputError(f"{cfg.filename}: the audit ranks segmentation masks, and this is no segmenter's config.")
     if folds and checkpoint:
         raise InputError("--folds trains models that never saw the photos, so it takes no CHECKPOINT. Drop one.")
@@ -87,6 +104,9 @@ def audit(
         "lambda": lambda_,
     }
     results = write_results(folder, ranking, settings)
+    folder.write("classes.txt", class_list_text(photos.classes))
+    if save_as:
+        _outline_suggestions(folder, photos, save_as)
     kept = [file for sample in photos.samples for file in (state_file(sample.name), *picture_files(sample.name))]
     folder.finish(settings, keep=[HEADS_FILE, *kept])
     return results
@@ -114,6 +134,16 @@ def _sample_missing(photos: AuditedSplit, model: AuditModel, folder: OutputFolde
             writer.submit(partial(examination.save_pictures, folder))
             writer.submit(partial(state.save, names[index], keys[index], examination.findings()))
     wait_for_all()
+
+
+def _outline_suggestions(folder: OutputFolder, photos: AuditedSplit, save_as: str) -> None:
+    writer = prelabels.OutlineWriter(save_as, folder.path, photos.classes, folder.write)
+    for sample in tqdm(photos.samples, "Outlining", unit="photo", delay=1):
+        _, mask_file = picture_files(sample.name)
+        if (folder.path / mask_file).exists():  # The user may have moved it into the dataset.
+            suggested = replace(sample, annotation=MaskFile(folder.path / mask_file))
+            writer.add(sample.name, sample.photo, suggested.truth(photos.classes))
+    writer.finish(writer.waiting)
 
 
 def _rank(

@@ -7,14 +7,14 @@ from mmengine.dataset import Compose
 from mmfood.apis.splits import list_as_trained, split_options
 from mmfood.data.checks import inspect_all
 from mmfood.data.classes import IGNORE, ids_by_name
-from mmfood.data.folders import data_folder, name_key, split_folder
+from mmfood.data.folders import data_folder, name_key
 from mmfood.data.own import formats_in
 from mmfood.data.photos import read_preview, resize_map, size_of
 from mmfood.data.samples import Listing, Sample
 from mmfood.errors import InputError, raise_problems
 from mmfood.files import PathLike, digest, file_digest
 from mmfood.runtime.components import building
-from mmfood.runtime.datasets import dataset_configs, list_dataset
+from mmfood.runtime.datasets import dataset_class, dataset_configs, list_dataset, tell_of
 from mmfood.runtime.estimator import Packed
 from mmfood.runtime.pipelines import photo_steps
 from mmfood.runtime.saved import Checkpoint
@@ -26,6 +26,9 @@ class AuditedSplit:
 
     def __init__(self, cfg: Config, split: str, checkpoint: Checkpoint | None) -> None:
         self._options = split_options(cfg, split)
+        kind = dataset_class(self._options)
+        if kind and kind.is_users_own and split == "train":
+            self._options.hold_out = 0  # Held-out photos can be badly labelled too.
         dataset = list_as_trained(self._options, checkpoint) if checkpoint else list_dataset(self._options)
         self.listing: Listing[Sample] = dataset.listing
         self.samples, self.classes = self.listing.samples, self.listing.classes
@@ -34,6 +37,7 @@ class AuditedSplit:
             self._pipeline = Compose(self.steps)
         self.fingerprints = inspect_all(self.listing, self.samples, self._fingerprint)
         raise_problems(self.listing.problems)
+        tell_of([self.listing])
 
     def _fingerprint(self, sample: Sample) -> str:
         read_preview(sample.photo, side=1)
@@ -74,6 +78,6 @@ class AuditedSplit:
             options["type"] = "UECFoodPixCompleteDataset"
         if options["type"] == "FoodSegDataset":
             options["classes"] = self.classes
-            if options.get("ann_format") not in formats_in(split_folder(root, options["split"]) or root):
+            if options.get("ann_format") not in formats_in(root):
                 options["ann_format"] = None
         return list_dataset(options).listing

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--lambda", dest="lambda_", metavar="L", type=float, default=0.1, help="of EM1 to EM3 (default: 0.1)"
     )
+    common.add_save_as(parser, "the suggested masks")
     common.add_sampling(parser)
     common.add_config_options(parser)
     common.add_launcher(parser)
@@ -36,7 +37,9 @@ def run(args: argparse.Namespace) -> None:
     from mmfood.audit.review_page import comparison_table
 
     cfg = common.config_from(args, args.config)
-    options = {name: getattr(args, name) for name in ("checkpoint", "folds", "split", "clean_root", "lambda_")}
+    options = {
+        name: getattr(args, name) for name in ("checkpoint", "folds", "split", "clean_root", "lambda_", "save_as")
+    }
     results = audit(cfg, args.out, **options, **common.sampling_options(args))
     if not results["ranking"]:  # Only the first process has it.
         return

@@ -26,8 +26,17 @@ def add_ann_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ann-format",
         type=str.lower,
-        choices=("masks", "labelme", "coco"),
+        choices=("masks", "labelme", "coco", "yolo", "cvat"),
         help="where your data has several",
+    )
+
+
+def add_save_as(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument(
+        "--save-as",
+        type=str.lower,
+        choices=("labelme", "coco"),
+        help=f"also write {what} as outlines, to correct in a labelling tool",
     )
 
 

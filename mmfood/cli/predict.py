@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint file, or a work directory")
     parser.add_argument("inputs", metavar="INPUT", nargs="+", help="photos, and folders of them")
     parser.add_argument("--out", metavar="O", required=True, help="the folder for the results")
+    common.add_save_as(parser, "the masks")
     common.add_sampling(parser)
     common.add_launcher(parser)
 
@@ -22,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
     from mmfood.runtime.processes import join_processes
 
     join_processes(args.launcher)
-    errors = predict(args.checkpoint, args.inputs, args.out, **common.sampling_options(args))
+    errors = predict(args.checkpoint, args.inputs, args.out, args.save_as, **common.sampling_options(args))
     if is_main_process():
         for error in errors:
             print(f"mmfood: skipped {error}", file=sys.stderr)

@@ -1,17 +1,17 @@
 """The dish datasets, registered in MMPretrain."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from mmpretrain.registry import DATASETS, TRANSFORMS
 
 from mmfood.data.checks import inspect_all
-from mmfood.data.dishes import DishListing, DishPhoto, list_mafood, list_own_dishes
-from mmfood.data.folders import split_folder
-from mmfood.data.photos import read_preview
-from mmfood.data.samples import Listing
-from mmfood.runtime.datasets import ListedDataset
+from mmfood.data.dishes import DishListing, DishPhoto, list_mafood
+from mmfood.data.duplicates import signature
+from mmfood.data.own_dishes import list_own_dishes
+from mmfood.data.samples import HoldOut, Listing
+from mmfood.runtime.datasets import ListedDataset, problems_in
 from mmfood.runtime.pipelines import LoadPhoto
 
 TRANSFORMS.register_module(module=LoadPhoto)
@@ -25,8 +25,8 @@ class DishPhotos(ListedDataset[DishPhoto]):
     def list_dishes(self, root: Path, split: str) -> DishListing:
         raise NotImplementedError
 
-    def list_split(self, root: Path, split: str, cuisine: str | None = None) -> DishListing:
-        listing = self.list_dishes(root, split)
+    def list_split(self, root: Path, split: str, cuisine: str | None = None, **options: object) -> DishListing:
+        listing = self.list_dishes(root, split, **options)
         return listing.only(cuisine) if cuisine else listing
 
     def describe(self) -> dict[str, object]:
@@ -40,21 +40,21 @@ class DishPhotos(ListedDataset[DishPhoto]):
     def check(cls, listings: Mapping[str, Listing[DishPhoto]]) -> tuple[list[str], dict[str, np.ndarray]]:
         counts = {}
         for name, split in listings.items():
-            inspect_all(split, split.samples, lambda sample: read_preview(sample.photo, side=1).size)
+            inspect_all(split, split.samples, lambda sample: signature(sample.photo))
             counts[name] = np.array([sample.dish for sample in split.samples])[:, None] == np.arange(len(split.classes))
-        return [problem for split in listings.values() for problem in split.problems], counts
+        return problems_in(listings), counts
 
 
 @DATASETS.register_module()
 class DishDataset(DishPhotos):
-    """The user's own photos: a folder for each dish, and hierarchy.csv."""
+    """The user's own photos: a folder for each dish, and optionally hierarchy.csv."""
 
-    def list_dishes(self, root: Path, split: str) -> DishListing:
-        return list_own_dishes(root, split)
+    is_users_own = True
 
-    @classmethod
-    def has_split(cls, root: Path, split: str) -> bool:
-        return split_folder(root, split) is not None
+    def list_dishes(
+        self, root: Path, split: str, classes: Sequence[str] = (), hold_out: float | HoldOut | None = None
+    ) -> DishListing:
+        return list_own_dishes(root, split, tuple(classes), hold_out)
 
 
 @DATASETS.register_module()

@@ -14,6 +14,7 @@ from mmfood.runtime.record import make_card
 from mmfood.runtime.test_loop import DetailedMetric, Scored
 from mmfood.uncertainty.proportions import interval, paired_p_value, percent
 
+_TOP = 5
 _COMPARED_WITH_FLAT = ("accuracy_oracle", "accuracy_cascade", "accuracy_routed")
 
 
@@ -21,7 +22,7 @@ _COMPARED_WITH_FLAT = ("accuracy_oracle", "accuracy_cascade", "accuracy_routed")
 class HierarchicalMetric(DetailedMetric):
     """Accuracies in percent. `details` then holds intervals, tests, and values by cuisine and by photo.
 
-    Without trained local heads, only `accuracy_flat` is reported.
+    Without trained local heads, only `accuracy_flat` and `accuracy_top5` are reported.
     """
 
     def process(self, data_batch: object, data_samples: Sequence[Scored]) -> None:
@@ -67,7 +68,10 @@ def _estimate_in(sample: Scored) -> ClassificationEstimate:
 
 def _outcomes(estimate: ClassificationEstimate, dish: int, cuisine: int | None) -> dict[str, bool]:
     outcomes = dict(accuracy_flat=estimate.flat_probs.argmax() == dish)
-    if route := estimate.route:
+    # The answer comes first, also where a dish of another cuisine is likelier.
+    ahead = np.delete(estimate.probs, estimate.dish) > estimate.probs[dish]
+    outcomes["accuracy_top5"] = dish == estimate.dish or 1 + ahead.sum() < _TOP
+    if (route := estimate.route) and cuisine is not None:
         outcomes.update(
             accuracy_oracle=route.local_dishes[cuisine] == dish,
             accuracy_cascade=route.local_dishes[route.votes[0]] == dish,

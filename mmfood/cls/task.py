@@ -17,11 +17,13 @@ from mmfood.report.metrics import Metrics
 from mmfood.report.pages import Section
 from mmfood.report.tables import Table
 from mmfood.runtime.record import Metainfo
+from mmfood.runtime.schedules import scale_schedule
 from mmfood.runtime.task import Task
 
 
 class ClassificationTask(Task):
     name = "mmpretrain"
+    has_masks = False
     test_loop = ClassifierTestLoop
 
     def fit_to_classes(self, model: ConfigDict, metainfo: Metainfo) -> None:
@@ -30,6 +32,12 @@ class ClassificationTask(Task):
             model["head"]["cuisine_sizes"] = [sizes[cuisine] for cuisine in sorted(sizes)]
         else:
             model["head"]["num_classes"] = len(metainfo["classes"])
+
+    def fit_training(self, cfg: Config, metainfo: Metainfo) -> None:
+        """Without cuisines there are no local classifiers to train, so the flat one gets all epochs."""
+        super().fit_training(cfg, metainfo)
+        if not metainfo["cuisines"] and "local_begin" in cfg.train_cfg:
+            scale_schedule(cfg, cfg.train_cfg.max_epochs, local_begin=cfg.train_cfg.max_epochs)
 
     def estimator(
         self, models: Sequence[ImageClassifier], card: ModelCard, chunk_size: int | None = None

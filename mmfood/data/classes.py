@@ -1,6 +1,8 @@
 """Class lists: one name a line, or an id and a name."""
 
 import colorsys
+import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -17,8 +19,10 @@ IGNORE = 255
 
 IGNORE_NAME = "__ignore__"
 _ID = r"\d{1,9}(?:\.0+)?(?:[eE]\+0\d)?"
-_NUMBERED = re.compile(rf'[\s,;|]*"?({_ID})"?(\s*[,;|:\t]|[.)](?!\d)|\s+-\s|\s|$)(.*)')
+_NUMBERED = re.compile(rf'[\s,;|]*"?({_ID})"?( *[,;|:\t]|[.)](?!\d)|\s+-\s|\s|$)(.*)')
 _ID_LAST = re.compile(rf'(.*?)\s*([,;|\t])\s*"?({_ID})"?[\s,;|]*')
+_AROUND_A_NAME = SEPARATORS + ' "\xa0'
+_IGNORE_WORDS = ("ignore", "void", "unlabelled", "unlabeled")
 _HEADERS = {"name", "names", "class", "classes", "class name", "class_name", "label", "labels", "category"}
 
 
@@ -38,10 +42,10 @@ def _refuse_first_line(path: Path, names: tuple[str, ...]) -> NoReturn:
 
 
 def read_classes(path: Path, first_line: FirstLine = _refuse_first_line, distinct: bool = True) -> tuple[str, ...]:
-    """Class names by id, from 0, the background. An id that a numbered list skips gets a placeholder.
+    """Class names by id, from 0. An id that a numbered list skips gets a placeholder.
 
     A list of names alone may start with the background under some other name, or with its first food.
-    Where it doesn't start with "background", `first_line` decides. Unless `distinct`, numbered classes may
+    Where no line says "background", `first_line` decides. Unless `distinct`, numbered classes may
     share a name, as a public dataset's do.
     """
     lines = _without_comments(path, [(number, line) for number, line in read_lines(path) if IGNORE_NAME not in line])
@@ -55,6 +59,26 @@ def read_classes(path: Path, first_line: FirstLine = _refuse_first_line, distinc
     if names and not any(map(is_background, names)) and first_line(path, names) == "food":
         rows = [(number, class_id + 1, name) for number, class_id, name in rows]
     return _names_by_id(path, rows)
+
+
+def has_ids(path: Path) -> bool:
+    return bool(_numbered_rows(path, _without_comments(path, read_lines(path))))
+
+
+def names_an_ignored_value(path: Path) -> bool:
+    """Whether the list says that 255 means 'ignore'."""
+    rows = (_id_and_name(line) for _, line in read_lines(path))
+    return any(row and row[0] == IGNORE for row in rows)
+
+
+def class_list_text(classes: Sequence[str]) -> str:
+    """The content of a classes.txt. It has ids only where names alone would be read otherwise."""
+    is_odd = (name.startswith("#") or name != name.strip(_AROUND_A_NAME) or _id_and_name(name) for name in classes)
+    if is_background(classes[0]) and not any(is_odd):
+        return "".join(f"{name}\n" for name in classes)
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(enumerate(classes))
+    return text.getvalue()
 
 
 def _without_comments(path: Path, lines: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
@@ -102,7 +126,7 @@ def _numbered_rows(path: Path, lines: Sequence[tuple[int, str]]) -> list[tuple[i
 
 
 def _plain_rows(lines: Sequence[tuple[int, str]]) -> list[tuple[int, int, str]]:
-    names = [(number, line.strip(SEPARATORS + ' "\xa0')) for number, line in lines]
+    names = [(number, line.strip(_AROUND_A_NAME)) for number, line in lines]
     names = names[1:] if names and name_key(names[0][1]) in _HEADERS else names
     return [(number, class_id, name) for class_id, (number, name) in enumerate(names)]
 
@@ -116,20 +140,19 @@ def _names_by_id(path: Path, rows: Sequence[tuple[int, int, str]]) -> tuple[str,
     names: dict[int, str] = {}
     for number, class_id, name in rows:
         where = f"{path}, line {number}"
-        if class_id == IGNORE and name_key(name) in ("ignore", "void", "unlabelled", "unlabeled"):
+        if class_id == IGNORE and name_key(name) in _IGNORE_WORDS:
             continue
         if class_id >= IGNORE:
             raise InputError(f"{where}: class ids stop at {IGNORE - 1}, since {IGNORE} means ignore.")
         if class_id in names:
             raise InputError(f"{where}: id {class_id} is given twice. Keep one.")
-        if class_id and is_background(name):
-            raise InputError(f"{where}: {name!r} would get id {class_id}. It must come first, with id 0.")
         names[class_id] = name
     if not any(names):
         raise InputError(f"{path}: no foods are listed. Write one name a line, starting with background.")
     if not any(names.values()):
         raise InputError(f"{path}: the rows hold ids alone. Write a name after each.")
-    names.setdefault(0, "background")
+    if not any(map(is_background, names.values())):
+        names.setdefault(0, "background")
     return tuple(names.get(class_id) or f"unnamed {class_id}" for class_id in range(max(names) + 1))
 
 

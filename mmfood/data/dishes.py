@@ -1,25 +1,14 @@
-"""Photos of dishes under cuisines: the user's own folders, and MAFood-121."""
+"""Photos of dishes under cuisines, a hierarchy's file, and MAFood-121."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from mmfood.data.folders import (
-    child,
-    list_files,
-    locate,
-    name_key,
-    require,
-    require_split,
-    split_folder,
-    subfolders,
-    unique_names,
-    unread_note,
-)
+from mmfood.data.folders import child, locate, name_key, require, unique_names
 from mmfood.data.samples import Listing
 from mmfood.data.text import SEPARATORS, read_lines, read_table
-from mmfood.errors import InputError, raise_problems, suggest
+from mmfood.errors import InputError, raise_problems
 
 MAX_CUISINES = 200  # Each has a hidden layer of its own, of 16 MB on ResNet-50.
 
@@ -39,7 +28,7 @@ class DishPhoto:
 
 @dataclass
 class DishListing(Listing[DishPhoto]):
-    """`classes` are the dishes."""
+    """`classes` are the dishes. Without a hierarchy there are no `cuisines`, and all dishes belong to number 0."""
 
     cuisines: tuple[str, ...] = ()
     cuisine_of_dish: tuple[int, ...] = ()
@@ -47,6 +36,8 @@ class DishListing(Listing[DishPhoto]):
     def only(self, cuisine: str) -> "DishListing":
         """The part of the split that belongs to one cuisine, with its dishes numbered afresh."""
         keys = [name_key(name) for name in self.cuisines]
+        if not keys:
+            raise InputError(f"cuisine={cuisine!r} needs a hierarchy.csv, and {self.folder} has none.")
         if name_key(cuisine) not in keys:
             raise InputError(f"cuisine={cuisine!r} is unknown. Choose from {', '.join(self.cuisines)}.")
         index = keys.index(name_key(cuisine))
@@ -80,39 +71,6 @@ def read_hierarchy(path: Path) -> dict[str, tuple[int, str, str]]:
     if not rows:
         raise InputError(f"{path}: lists no dishes. Write a row for each.")
     return dict(sorted(rows.items()))
-
-
-def list_own_dishes(root: Path, split: str) -> DishListing:
-    table = require(root, "hierarchy.csv")
-    rows = read_hierarchy(table)
-    cuisines = dict(sorted({name_key(row[2]): row[2] for row in reversed(rows.values())}.items()))
-    if len(cuisines) > MAX_CUISINES:
-        raise InputError(f"{table}: names {len(cuisines)} cuisines, and the limit is {MAX_CUISINES}. Merge some.")
-    listing = DishListing(
-        require_split(root, split),
-        tuple(dish for _, dish, _ in rows.values()),
-        cuisines=tuple(cuisines.values()),
-        cuisine_of_dish=tuple(list(cuisines).index(name_key(cuisine)) for _, _, cuisine in rows.values()),
-    )
-    listing.notes += filter(None, [unread_note(listing.folder)])
-    ids = {key: index for index, key in enumerate(rows)}
-    for folder in subfolders(listing.folder):
-        photos = list_files(folder)
-        if name_key(folder.name) in ids:
-            names = unique_names(photos, [listing.folder] * len(photos))
-            dish = ids[name_key(folder.name)]
-            listing.samples += (DishPhoto(name, photo, dish) for name, photo in zip(names, photos, strict=True))
-        elif photos:
-            hint = suggest(folder.name, listing.classes)
-            listing.problems.append(f"{folder}: this dish has no cuisine, as {table} has no row for it.{hint}")
-    if listing.folder == split_folder(root, "train"):
-        pictured = {sample.dish for sample in listing.samples}
-        listing.problems += (
-            f"{table}, line {number}: the dish {dish!r} has no photos in {listing.folder}. Add some, or remove the row."
-            for index, (number, dish, _) in enumerate(rows.values())
-            if index not in pictured
-        )
-    return listing
 
 
 def list_mafood(root: Path, split: str) -> DishListing:

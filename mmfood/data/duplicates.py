@@ -4,6 +4,8 @@ A perceptual hash alone takes different trays under one fixed camera for copies.
 also agree in every cell of a coarse colour grid, which another serving of food upsets.
 """
 
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from mmfood.data.photos import read_preview
+from mmfood.data.cache import file_stamp
+from mmfood.data.folders import MAX_FILES
+from mmfood.data.parallel import attempt_all
+from mmfood.data.photos import decoding, read_preview
+from mmfood.errors import InputError
 
 _SIDE = 64  # of the thumbnail that both parts are made from
 _FREQUENCIES = 16  # along each axis, with a bit for each
@@ -32,7 +38,25 @@ _PAIRS_AT_ONCE = 20_000
 
 
 def signature(photo: Path) -> np.ndarray:
-    """A photo's hash, then its colour grid, as uint8 [SIGNATURE_BYTES]. Too coarse to show the photo."""
+    """A photo's hash, then its colour grid, as uint8 [SIGNATURE_BYTES]. Too coarse to show the photo.
+
+    Making it decodes the photo, and so finds any damage.
+    """
+    with decoding(photo):
+        stamp = file_stamp(photo)
+    return _signature(str(photo), stamp)
+
+
+def signatures_of(photos: Sequence[Path]) -> np.ndarray:
+    """[photos, SIGNATURE_BYTES]. An unreadable photo's row is 0."""
+    found = attempt_all(photos, signature, "Comparing photos")
+    rows = [np.zeros(SIGNATURE_BYTES, np.uint8) if isinstance(row, InputError) else row for row in found]
+    return np.array(rows, np.uint8).reshape(-1, SIGNATURE_BYTES)
+
+
+@lru_cache(maxsize=MAX_FILES)
+def _signature(photo: str, stamp: object) -> np.ndarray:
+    """Remembered, since splitting, checking and the checkpoint each ask for it."""
     thumbnail = read_preview(photo, _SIDE).resize((_SIDE, _SIDE), Image.Resampling.BOX)
     spectrum = dctn(np.asarray(thumbnail.convert("L"), np.float32), norm="ortho")[:_FREQUENCIES, :_FREQUENCIES]
     grid = np.asarray(thumbnail.reduce(_SIDE // _CELLS))
@@ -85,6 +109,7 @@ def _are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     alike = np.any([(bits <= most_bits) & (levels <= most_levels) for most_bits, most_levels in _TOLERANCES], 0)
     # Two plain photos of different colours have the same hash and the same centred grid.
     shift = np.abs(_mean_colours(first) - _mean_colours(second))
+    alike &= first.any(1)  # An unreadable photo is no copy of another.
     return np.asarray(alike & (np.ptp(shift, axis=1) <= np.minimum(first_contrast, second_contrast) / 2))
 
 

@@ -9,7 +9,9 @@ from pathlib import Path, PurePosixPath
 from mmfood.data.photos import PHOTO_SUFFIXES, UNREAD_SUFFIXES
 from mmfood.errors import InputError, abridge
 
-_SPLIT_FOLDERS = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}
+MAX_FILES = 2_000_000
+OUTPUT_MARKER = "mmfood.json"
+"""The file that marks a folder of mmfood's results."""
 
 
 def name_key(name: str) -> str:
@@ -64,18 +66,6 @@ def locate(root: Path, *names: str, depth: int = 3) -> Path:
     return require(root, *names)
 
 
-def split_folder(root: Path, split: str) -> Path | None:
-    """The folder of a split in the user's own data. Without a test folder, val stands in for it."""
-    if split not in _SPLIT_FOLDERS:
-        raise InputError(f"split={split!r} is unknown. Choose from {', '.join(_SPLIT_FOLDERS)}.")
-    found = child(root, *_SPLIT_FOLDERS[split])
-    return split_folder(root, "val") if found is None and split == "test" else found
-
-
-def require_split(root: Path, split: str) -> Path:
-    return split_folder(root, split) or require(root, *(("test", "val") if split == "test" else (split,)))
-
-
 def list_files(
     folder: Path, suffixes: Sequence[str] = PHOTO_SUFFIXES, skip: Callable[[Path], bool] = lambda _: False
 ) -> list[Path]:
@@ -89,16 +79,18 @@ def list_files(
         found += (
             Path(parent, name) for name in files if name.lower().endswith(tuple(suffixes)) and not _is_litter(name)
         )
-    return sorted(found)
+        if len(found) > MAX_FILES:
+            raise InputError(f"{folder}: holds over {MAX_FILES:,} files, which is the limit. Name a folder inside it.")
+    return sorted(found, key=lambda path: path.parts)
 
 
-def unread_note(folder: Path) -> str | None:
-    """Tells of the pictures below `folder` that can't be read, unless a photo of the same name lies beside them."""
-    if not (unread := list_files(folder, UNREAD_SUFFIXES)):
-        return None
-    photos = {path.with_suffix("") for path in list_files(folder)}
+def unread_note(folder: Path, files: Sequence[Path]) -> list[str]:
+    """A note on the folder's pictures that can't be read, unless each has a photo of its name beside it."""
+    if not (unread := [path for path in files if path.suffix.lower() in UNREAD_SUFFIXES]):
+        return []
+    photos = {path.with_suffix("") for path in files if path.suffix.lower() in PHOTO_SUFFIXES}
     names = [path.name for path in unread if path.with_suffix("") not in photos]
-    return f"{folder}: can't read {abridge(names, 3)}. Convert such files to JPEG." if names else None
+    return [f"{folder}: can't read {abridge(names, 3)}. Convert such files to JPEG."] if names else []
 
 
 def stem_below(path: Path, folder: Path) -> str:

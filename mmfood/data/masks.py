@@ -11,11 +11,15 @@ from mmfood.data.classes import IGNORE
 from mmfood.data.photos import open_image, orientation, png_bytes, turned
 from mmfood.errors import InputError, abridge
 
+Colour = tuple[int, int, int]
+_VOC_BORDER = (224, 224, 192)  # Pascal VOC's colour for ignored pixels
 
-def read_mask(path: Path, num_classes: int, red_channel: bool = False) -> np.ndarray:
+
+def read_mask(path: Path, num_classes: int, red_channel: bool = False, colours: Sequence[Colour] = ()) -> np.ndarray:
     """Class ids [H, W] as uint8, each below `num_classes` or IGNORE.
 
-    With `red_channel`, a colour file holds the ids in red, as in UECFoodPix.
+    With `red_channel`, a colour file holds the ids in red, as in UECFoodPix. With `colours`, it holds
+    the colour of each id.
     """
     with open_image(path) as stored:
         if stored.format == "JPEG":
@@ -29,9 +33,13 @@ def read_mask(path: Path, num_classes: int, red_channel: bool = False) -> np.nda
             values = np.asarray(decoded)[..., ::-1]
         elif image.mode == "1":
             values = (values > 0).astype(np.uint8)
+        elif image.mode == "P" and colours and _palette_is_among(image, colours):
+            values = np.asarray(image.convert("RGB"))
         elif image.mode == "P":
             values = _palette_ids(image, num_classes, red_channel)
-    if values.ndim == 3:
+    if values.ndim == 3 and values.shape[2] >= 3 and colours:
+        values = _ids_by_colour(path, values, colours)
+    elif values.ndim == 3:
         values = _one_channel(path, values, red_channel)
     if values.dtype != np.uint8:
         values = np.where(values == 65535, IGNORE, values)
@@ -66,10 +74,30 @@ def _palette_ids(image: Image.Image, num_classes: int, red_channel: bool) -> np.
     return colours[indices, 0] if plain and 0 < ids.max(initial=0) < num_classes else indices
 
 
+def _palette_is_among(image: Image.Image, colours: Sequence[Colour]) -> bool:
+    """Whether the palette shows the listed colours. Otherwise it is for viewing, and its indices are the ids."""
+    return {colour for _, colour in image.convert("RGB").getcolors() or ()} <= {*colours, _VOC_BORDER}
+
+
+def _ids_by_colour(path: Path, pixels: np.ndarray, colours: Sequence[Colour]) -> np.ndarray:
+    id_of = {_VOC_BORDER: IGNORE} | {colour: class_id for class_id, colour in enumerate(colours)}
+    known = sorted(id_of)
+    weights = np.array([2**16, 2**8, 1], np.int32)
+    codes, known_codes = pixels[..., :3] @ weights, np.array(known) @ weights
+    places = np.searchsorted(known_codes, codes).clip(max=len(known) - 1)
+    if (unknown := known_codes[places] != codes).any():
+        colour = ",".join(map(str, pixels[unknown][0, :3]))
+        raise InputError(f"{path}: the colour {colour} is not in labelmap.txt. Add it, or export the masks again.")
+    return np.asarray(np.array([id_of[colour] for colour in known], np.uint8)[places])
+
+
 def _one_channel(path: Path, values: np.ndarray, red_channel: bool) -> np.ndarray:
     first, channels = values[..., 0], values.shape[2]
     if channels >= 3 and not red_channel and any((values[..., index] != first).any() for index in (1, 2)):
-        raise InputError(f"{path}: this is a colour picture, not a mask. Save class ids as a grey or palette PNG.")
+        raise InputError(
+            f"{path}: this is a colour picture. Save class ids as a grey or palette PNG, or name each colour "
+            "in a labelmap.txt, as rice:52,209,183::"
+        )
     if channels in (2, 4) and np.ptp(first) == 0 and np.ptp(values[..., -1]) > 0:
         raise InputError(f"{path}: only the transparency varies. Save class ids as a grey or palette PNG.")
     return np.ascontiguousarray(first)

@@ -1,26 +1,37 @@
-"""The user's own segmentation data: photos with PNG masks, LabelMe files or a COCO file."""
+"""The user's own segmentation data, as a labelling tool exported it."""
 
-from collections import defaultdict
-from pathlib import Path, PurePosixPath
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from mmfood.data.classes import classes_from_labels, read_classes
-from mmfood.data.coco import read_coco
-from mmfood.data.folders import (
-    child,
-    list_files,
-    name_key,
-    require,
-    require_split,
-    split_folder,
-    stem_below,
-    unique_names,
-    unread_note,
+from mmfood.data.annotations import Drawing, RegionSet
+from mmfood.data.classes import classes_from_labels, is_background, read_classes
+from mmfood.data.folders import child, name_key, subfolders, unique_names, unread_note
+from mmfood.data.formats import READERS
+from mmfood.data.formats.export import Export
+from mmfood.data.samples import HoldOut, Listing, Sample
+from mmfood.data.splits import SPLITS, pick_split
+from mmfood.data.tree import Tree, split_named
+from mmfood.errors import InputError, abridge
+
+_WHAT_IS_READ = (
+    "mmfood reads PNG masks, LabelMe or X-AnyLabeling files, COCO, YOLO outlines and CVAT's XML, each with its "
+    "photos. docs/own_data.md says what to export from each tool."
 )
-from mmfood.data.labelme import read_labelme
-from mmfood.data.samples import Drawing, Listing, MaskFile, Sample
-from mmfood.errors import InputError
 
-ANNOTATION_FORMATS = {"masks": "masks", "labelme": "labelme", "coco": "coco.json"}
+
+@dataclass(frozen=True)
+class _Reading:
+    """A whole dataset. A command asks for each of its splits, some twice, so the latest is kept."""
+
+    key: tuple[object, ...]
+    title: str
+    export: Export
+
+
+_latest: list[_Reading] = []
 
 
 def list_own(
@@ -28,117 +39,159 @@ def list_own(
     split: str,
     ann_format: str | None = None,
     upright: bool = True,
-    classes: tuple[str, ...] | None = None,
+    classes: tuple[str, ...] = (),
+    hold_out: float | HoldOut | None = None,
 ) -> Listing[Sample]:
-    """List a split. `classes` numbers the labels of LabelMe and COCO files, which give names."""
-    folder = require_split(root, split)
-    ann_format = _choose_format(folder, ann_format)
-    listing, labels = _list_split(folder, ann_format, upright)
-    if ann_format == "masks":
-        class_list = child(root, "classes.txt")
-        listing.classes = _mask_classes(require(root, "classes.txt"), classes) if class_list or not classes else classes
-    elif classes:
-        listing.classes = classes
-    else:
-        train = split_folder(root, "train") or folder
-        if train != folder:
-            labels = _list_split(train, _choose_format(train, ann_format), upright)[1]
-        listing.classes = _named_classes(root, labels)
-    return listing
+    """List a split. `classes` are a trained model's, and number the labels of formats that give names."""
+    if ann_format and ann_format not in READERS:
+        raise InputError(f"ann_format={ann_format!r} is unknown. Choose from {', '.join(READERS)}.")
+    reading = _read(root, ann_format, classes)
+    export = reading.export
+    photos = defaultdict(list)
+    for photo in sorted(export.annotations):
+        photos[export.splits[photo] or "train"].append(photo)
+    unlabelled = _unlabelled(export)
+    named = [name for name in SPLITS if photos[name] or export.problems.get(name) or unlabelled[name]] or ["train"]
+    listings = {}
+    for name in named:
+        listing = listings[name] = Listing[Sample](_folder_of(export, photos[name]), export.classes)
+        for photo, output_name in zip(photos[name], _names_of(export.tree, photos[name]), strict=True):
+            listing.samples.append(Sample(output_name, photo, export.annotations[photo], upright))
+        listing.problems += [*export.problems.get(name, []), *export.problems.get(None, []), *unlabelled[name]]
+        listing.notes += export.notes
+    return pick_split(listings, split, hold_out, root, reading.title)
 
 
-def _mask_classes(class_list: Path, trained: tuple[str, ...] | None) -> tuple[str, ...]:
-    if not trained:
-        return read_classes(class_list)
-    return read_classes(class_list, lambda _, names: "background" if names[0] == trained[0] else "food")
+def formats_in(root: Path) -> list[str]:
+    return list(_find(root)[1])
 
 
-def _named_classes(root: Path, labels: list[str]) -> tuple[str, ...]:
-    if not (class_list := child(root, "classes.txt")):
-        return classes_from_labels(labels)
-    return read_classes(class_list, lambda *_: "food")  # The shapes name their foods, so none can shift.
+def _find(root: Path) -> tuple[Tree, dict[str, list[Path]]]:
+    """The files of each format that is there. mmfood's predictions count only where there is nothing else."""
+    splits = [folder for folder in subfolders(root) if split_named(folder.name)]
+    is_own_layout = splits and all(_has_own_layout(folder) for folder in splits)
+    for predictions in (False, True):
+        tree = Tree(root, splits if is_own_layout else (), predictions)
+        if found := {name: sources for name, reader in READERS.items() if (sources := reader.find(tree))}:
+            break
+    return tree, found
 
 
-def formats_in(folder: Path) -> list[str]:
-    return [name for name, entry in ANNOTATION_FORMATS.items() if child(folder, entry)]
+def _has_own_layout(split: Path) -> bool:
+    """Whether a split's folder is as docs/own_data.md draws it. Other folders may then hold anything."""
+    return bool(child(split, "img", "images") and child(split, "masks", "labelme", "coco.json"))
 
 
-def _choose_format(folder: Path, ann_format: str | None) -> str:
-    if ann_format and ann_format not in ANNOTATION_FORMATS:
-        raise InputError(f"ann_format={ann_format!r} is unknown. Choose from {', '.join(ANNOTATION_FORMATS)}.")
-    candidates = [ann_format] if ann_format else list(ANNOTATION_FORMATS)
-    require(folder, *(ANNOTATION_FORMATS[name] for name in candidates))
-    present = [name for name in formats_in(folder) if name in candidates]
-    if len(present) > 1:
-        raise InputError(f"{folder}: holds {' and '.join(present)} annotations. Pick one with --ann-format.")
-    return present[0]
+def _read(root: Path, ann_format: str | None, trained: tuple[str, ...]) -> _Reading:
+    tree, found = _find(root)
+    key = tree.stamp(), ann_format, trained
+    if _latest and _latest[0].key == key:
+        return _latest[0]
+    chosen = _choose_formats(tree, found, ann_format)
+    export, *others = (READERS[name].read(tree, found[name], trained) for name in chosen)
+    for other in others:
+        _merge(other, export)
+    if not export.annotations and not tree.photos:
+        raise InputError(f"{root}: no photos found beside the {READERS[chosen[0]].TITLE} annotations. Export them too.")
+    export.classes = export.classes or trained or _named_classes(export, has_own_list="yolo" in chosen)
+    export.notes += _notes_on(export)
+    _latest[:] = [_Reading(key, " and ".join(READERS[name].TITLE for name in chosen), export)]
+    return _latest[0]
 
 
-class _Photos:
-    """A split's photos, found by the path, the stem or the file name that an annotation gives."""
-
-    def __init__(self, folder: Path) -> None:
-        paths = list_files(folder)
-        if not paths:
-            raise InputError(f"{folder}: no photos found. Put JPEG, PNG, WebP or HEIC files there.")
-        self.folder = folder
-        self.names = dict(zip(paths, unique_names(paths, [folder] * len(paths)), strict=True))
-        self._by_key: dict[str, list[Path]] = defaultdict(list)
-        for path in paths:
-            for key in (path.relative_to(folder).as_posix(), stem_below(path, folder), f"*/{path.name}"):
-                self._by_key[name_key(key)].append(path)
-
-    def find(self, source: Path, *keys: str) -> Path:
-        matches = [self._by_key.get(name_key(key), []) for key in keys]
-        for match in matches:
-            if len(match) == 1:
-                return match[0]
-        if several := next(filter(None, matches), None):
-            raise InputError(f"{source}: fits both {several[0]} and {several[1]}. Rename one.")
-        raise InputError(f"{source}: its photo {keys[0]!r} is missing from {self.folder}.")
+def _choose_formats(tree: Tree, found: dict[str, list[Path]], ann_format: str | None) -> list[str]:
+    """One format, or several where each split has its own."""
+    if not found or (ann_format and ann_format not in found):
+        suffixes = Counter(path.suffix.lower() or "other" for path in tree.files)
+        files = abridge((f"{count} {suffix}" for suffix, count in suffixes.most_common()), 6) or "no"
+        folders = abridge(f"{folder.name}/" for folder in subfolders(tree.root)) or "no folders"
+        instead = f" It holds {' and '.join(found)} annotations." if found else f" {_WHAT_IS_READ}"
+        wanted = f"{ann_format} annotations" if ann_format else "annotations"
+        raise InputError(f"{tree.root}: found no {wanted} among its {files} files ({folders}).{instead}")
+    if ann_format:
+        return [ann_format]
+    splits = [split for sources in found.values() for split in set(map(tree.split_of, sources))]
+    if len(found) > 1 and (None in splits or len(set(splits)) < len(splits)):
+        raise InputError(f"{tree.root}: holds {' and '.join(found)} annotations. Pick one with --ann-format.")
+    return list(found)
 
 
-def _list_split(folder: Path, ann_format: str, upright: bool) -> tuple[Listing[Sample], list[str]]:
-    """The split without its classes, and the labels that its annotations name."""
-    listing, photos = Listing[Sample](folder, ()), _Photos(require(folder, "img", "images"))
-    listing.notes += filter(None, [unread_note(photos.folder)])
-    source = require(folder, ANNOTATION_FORMATS[ann_format])
-    annotated: dict[Path, MaskFile | Drawing] = {}
-    unreadable: set[str] = set()
-    labels: list[str] = []
+def _merge(other: Export, into: Export) -> None:
+    into.annotations |= other.annotations
+    into.splits |= other.splits
+    into.labels += other.labels
+    into.notes += other.notes
+    into.faulty |= other.faulty
+    into.strays += other.strays
+    for split, problems in other.problems.items():
+        into.problems[split] += problems
 
-    def attach(annotation: MaskFile | Drawing, *keys: str) -> None:
-        photo = photos.find(annotation.path, *keys)
-        if photo in annotated:
-            raise InputError(f"{annotation.path}: {photo} is already annotated in {annotated[photo].path}.")
-        annotated[photo] = annotation
 
-    if ann_format == "coco":
-        labels, drawings = read_coco(source)
-        for file_name, drawing in drawings:
-            parts = PurePosixPath(file_name).parts
-            tails = ("/".join(parts[start:]) for start in range(1, len(parts)))
-            with listing.collecting():
-                attach(drawing, file_name, *tails, f"*/{PurePosixPath(file_name).name}")
-    elif ann_format == "labelme":
-        for path in list_files(source, [".json"]):
-            unreadable.add(stem := stem_below(path, source))
-            with listing.collecting():
-                file_name, drawing = read_labelme(path)
-                labels += (shape.label for shape in drawing.shapes)
-                attach(drawing, stem, f"*/{file_name}")
-        labels.sort(key=name_key)
-    else:
-        for path in list_files(source, [".png"]):
-            with listing.collecting():
-                attach(MaskFile(path), stem_below(path, source))
+def _named_classes(export: Export, has_own_list: bool) -> tuple[str, ...]:
+    """Those of classes.txt, or else the export's, without a label that only lines and points have."""
+    annotations = export.annotations.values()
+    used = {label for each in annotations if isinstance(each, Drawing | RegionSet) for label in each.labels()}
+    if not has_own_list and (class_list := child(export.tree.root, "classes.txt")):
+        return _listed_classes(class_list, set(map(name_key, [*used, *export.labels])))
+    return classes_from_labels(label for label in export.labels if label in used or label not in export.strays)
 
-    for photo, name in photos.names.items():
-        if photo in annotated:
-            listing.samples.append(Sample(name, photo, annotated[photo], upright))
-        elif name not in unreadable:
-            listing.problems.append(
-                f"{photo}: its annotation is missing from {source}. Add one (an empty one if the photo "
-                "shows no food), or remove the photo."
+
+def _listed_classes(class_list: Path, labels: set[str]) -> tuple[str, ...]:
+    """The shapes name their foods, so the list's first line is a food if a shape names it."""
+    listed = read_classes(class_list, lambda _, names: "food" if name_key(names[0]) in labels else "background")
+    if not any(map(is_background, listed[1:])):
+        return listed
+    if name_key(listed[0]) not in labels:
+        raise InputError(f"{class_list}: {listed[0]!r} stands above the background, but is no label. Remove the line.")
+    return classes_from_labels(listed)
+
+
+def _photos_without_annotation(export: Export) -> list[Path]:
+    """Not those whose annotation, or whose whole split's, has a problem of its own."""
+    unread_splits = {split for split, problems in export.problems.items() if problems} - set(export.splits.values())
+    return [
+        photo
+        for photo in export.tree.photos
+        if photo not in export.annotations
+        and name_key(photo.stem) not in export.faulty
+        and export.tree.split_of(photo) not in unread_splits
+    ]
+
+
+def _unlabelled(export: Export) -> dict[str, list[str]]:
+    """By split. In mmfood's own layout, a photo without an annotation is a fault. Tools leave such photos lying."""
+    problems = defaultdict(list)
+    for photo in _photos_without_annotation(export):
+        if _must_be_annotated(export.tree, photo):
+            problems[export.tree.split_of(photo) or "train"].append(
+                f"{photo}: its annotation is missing. Add one (an empty one if the photo shows no food), or "
+                "remove the photo."
             )
-    return listing, labels
+    return problems
+
+
+def _must_be_annotated(tree: Tree, photo: Path) -> bool:
+    top = tree.top_of(photo)
+    return top.name.casefold() in ("img", "images") and top.parent in tree.folders
+
+
+def _notes_on(export: Export) -> list[str]:
+    tree, notes = export.tree, []
+    if left_out := [photo for photo in _photos_without_annotation(export) if not _must_be_annotated(tree, photo)]:
+        names = abridge((photo.relative_to(tree.root) for photo in left_out), 3)
+        notes.append(f"{tree.root}: left out {len(left_out)} photos that have no annotation ({names}).")
+    if export.strays:
+        count = sum(export.strays.values())
+        notes.append(f"{tree.root}: left out {count} lines and points, which have no area ({abridge(export.strays)}).")
+    return notes + unread_note(tree.root, tree.files)
+
+
+def _names_of(tree: Tree, photos: Sequence[Path]) -> list[str]:
+    return unique_names(photos, [tree.top_of(photo) for photo in photos])
+
+
+def _folder_of(export: Export, photos: Iterable[Path]) -> Path:
+    """The deepest folder that holds these photos and their annotations."""
+    folders = {folder for photo in photos for folder in (photo.parent, export.annotations[photo].path.parent)}
+    common = Path(os.path.commonpath(folders)) if folders else export.tree.root
+    return common if common.is_relative_to(export.tree.root) else export.tree.root

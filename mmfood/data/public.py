@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from mmfood.data.annotations import MaskFile
 from mmfood.data.classes import read_classes
 from mmfood.data.folders import child, files_by_stem, locate, name_key, require, stem_below
 from mmfood.data.photos import image_size
-from mmfood.data.samples import Listing, MaskFile, Sample
+from mmfood.data.samples import Listing, Sample
 from mmfood.data.text import SEPARATORS, read_lines
 from mmfood.errors import InputError
 

@@ -4,57 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypedDict, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from mmfood.data.classes import ids_by_name
-from mmfood.data.folders import name_key
-from mmfood.data.masks import read_mask
+from mmfood.data.annotations import Annotation
 from mmfood.data.photos import Size, image_size, open_image, orientation, size_of, turned
-from mmfood.data.shapes import Shape
-from mmfood.data.text import expecting
-from mmfood.errors import InputError, suggest
-from mmfood.files import digest, file_digest
+from mmfood.errors import InputError
+from mmfood.files import digest
 
 _HEAD_BYTES = 2**16
-
-
-@dataclass(frozen=True)
-class MaskFile:
-    path: Path
-    red_channel: bool = False
-
-    def to_mask(self, size: Size, classes: tuple[str, ...]) -> np.ndarray:
-        return read_mask(self.path, len(classes), self.red_channel)
-
-    def digest(self) -> str:
-        return file_digest(self.path)
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """Shapes from the file at `path`. Later ones cover earlier ones."""
-
-    path: Path
-    shapes: tuple[Shape, ...]
-    size: Size | None = None
-
-    def to_mask(self, size: Size, classes: tuple[str, ...]) -> np.ndarray:
-        ids, mask = ids_by_name(classes), Image.new("L", size)
-        for shape in self.shapes:
-            if name_key(shape.label) not in ids:
-                raise InputError(
-                    f"{self.path}: label {shape.label!r} is outside the classes, which come from the "
-                    f"checkpoint, classes.txt or the train split.{suggest(shape.label, classes)}"
-                )
-            with expecting(self.path, "annotation"):
-                shape.draw(mask, ids[name_key(shape.label)])
-        return np.asarray(mask)
-
-    def digest(self) -> str:
-        return digest(*(part for shape in self.shapes for part in shape.content()))
 
 
 @dataclass(frozen=True)
@@ -63,15 +23,16 @@ class Sample:
 
     name: str
     photo: Path
-    annotation: MaskFile | Drawing
+    annotation: Annotation
     upright: bool = True
 
     def mask(self, classes: tuple[str, ...]) -> np.ndarray:
         """Class ids [H, W] as uint8, at the photo's size."""
         size = image_size(self.photo, self.upright)
-        if isinstance(self.annotation, Drawing):
-            self._require_size(self.annotation.size or size, size)
+        self._require_size(self.annotation.size or size, size)
         mask = self.annotation.to_mask(size, classes)
+        if size_of(mask) != size and not mask.any():  # Roboflow gives a photo without food a mask of any size.
+            return np.zeros(size[::-1], np.uint8)
         self._require_size(size_of(mask), size)
         return mask
 
@@ -120,6 +81,14 @@ class LabelledPhoto(Protocol):
 AnySample = TypeVar("AnySample", bound=LabelledPhoto)
 
 
+class HoldOut(TypedDict):
+    """How photos were held out of a dataset that names no split for that."""
+
+    share: float
+    crossed: list[str]
+    """The photos that are on the other side than their names put them, to stay with a copy."""
+
+
 @dataclass
 class Listing(Generic[AnySample]):
     """What a split holds. `problems` stop a run, and `notes` tell of what was worked around."""
@@ -129,6 +98,13 @@ class Listing(Generic[AnySample]):
     samples: list[AnySample] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    summary: str = ""
+    """One line on what was recognised."""
+    hold_out: HoldOut | None = None
+    all_names: list[str] = field(default_factory=list)
+    """Where photos were held out, the names on both sides."""
+    excluded: list[str] = field(default_factory=list)
+    """The photos that a review list left out."""
 
     @contextmanager
     def collecting(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Reads lists, tables and JSON as people and spreadsheets save them."""
+"""Reads lists, tables, JSON, XML and YAML as people and spreadsheets save them."""
 
 import csv
 import json
@@ -6,6 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+import defusedxml.ElementTree
+import yaml
 
 from mmfood.data.folders import name_key
 from mmfood.errors import InputError
@@ -13,6 +17,8 @@ from mmfood.errors import InputError
 SEPARATORS = ",;\t|"
 _MAX_TEXT_BYTES = 100 * 2**20
 _MAX_JSON_BYTES = 2 * 2**30
+_MAX_XML_BYTES = 2**30
+_MAX_YAML_BYTES = 2**20
 _MAX_LINE_LENGTH = csv.field_size_limit()
 
 
@@ -74,6 +80,24 @@ def read_json(path: Path) -> Any:
         return json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON ({error}).") from None
+
+
+def read_xml(path: Path) -> Element:
+    content = _read_bytes(path, _MAX_XML_BYTES)
+    try:
+        root: Element = defusedxml.ElementTree.fromstring(content)
+    except (ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path}: not valid XML, or XML that defines entities ({error}).") from None
+    return root
+
+
+def read_yaml(path: Path) -> Any:
+    """Every value stays text, so that a class called 007 or no keeps its name."""
+    content = _read_bytes(path, _MAX_YAML_BYTES)
+    try:
+        return yaml.load(content, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML ({' '.join(str(error).split())}).") from None
 
 
 @contextmanager

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
+from mmfood.data.annotations import Drawing
 from mmfood.data.folders import list_files, locate
-from mmfood.data.samples import Drawing, Listing, Sample
+from mmfood.data.samples import Listing, Sample
 from mmfood.data.shapes import Outline, as_points
 from mmfood.data.text import expecting, read_json
 from mmfood.errors import InputError

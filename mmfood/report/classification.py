@@ -17,6 +17,7 @@ _BY_CUISINE = {
     "accuracy_routed": "routed",
 }
 _ROWS = _BY_CUISINE | {
+    "accuracy_top5": "among the five likeliest",
     "accuracy_cuisine": "cuisine",
     "routed_share": "share routed",
     "accuracy_on_routed": "local, on that share",

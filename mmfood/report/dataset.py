@@ -1,4 +1,4 @@
-"""What `check_data` draws of a dataset. `counts` hold each split's labels [photos, classes]."""
+"""What `check_data` draws and lists of a dataset. `counts` hold each split's labels [photos, classes]."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -7,9 +7,10 @@ import numpy as np
 from PIL import Image
 
 from mmfood.data.classes import palette
-from mmfood.data.photos import jpeg_bytes, read_photo
+from mmfood.data.photos import image_size, jpeg_bytes, read_photo
 from mmfood.data.samples import LabelledPhoto, Listing
 from mmfood.errors import InputError
+from mmfood.files import csv_text
 from mmfood.report.folder import OutputFolder
 from mmfood.report.pages import Section
 from mmfood.report.panels import Panel, contact_sheet
@@ -23,6 +24,7 @@ def describe_masks(
 ) -> list[Section]:
     name, listing = next(iter(listings.items()))
     classes = listing.classes
+    _write_table(folder, listings, {split: pixels[:, : len(classes)] for split, pixels in counts.items()})
     has_food = {split: pixels[:, 1 : len(classes)] > 0 for split, pixels in counts.items()}
     most = max(present.sum(1).max(initial=0) for present in has_food.values())
     per_photo = {split: np.bincount(present.sum(1), minlength=most + 1) for split, present in has_food.items()}
@@ -42,12 +44,39 @@ def describe_dishes(
     folder: OutputFolder, listings: Mapping[str, Listing], counts: Mapping[str, np.ndarray]
 ) -> list[Section]:
     name, listing = next(iter(listings.items()))
+    areas = {split: [_area(sample) for sample in each.samples] for split, each in listings.items()}
+    _write_table(
+        folder, listings, {split: counts[split] * np.array(areas[split], np.int32)[:, None] for split in counts}
+    )
     chart = _class_balance(folder, listing.classes, counts)
 
     def draw(sample: LabelledPhoto) -> Image.Image:
         return Panel(read_photo(sample.photo)).render(sample.name)
 
     return [Section("What the data holds", pictures=[chart]), *_sheet(folder, name, listing, counts[name], draw, 4)]
+
+
+def _area(sample: LabelledPhoto) -> int:
+    try:
+        width, height = image_size(sample.photo)
+    except InputError:
+        return 0
+    return width * height
+
+
+def _write_table(folder: OutputFolder, listings: Mapping[str, Listing], pixels: Mapping[str, np.ndarray]) -> None:
+    """photos.csv: a row for each class in each photo."""
+    rows = (
+        {
+            "image": listing.samples[photo].name,
+            "split": split,
+            "class": listing.classes[class_id],
+            "pixels": int(pixels[split][photo, class_id]),
+        }
+        for split, listing in listings.items()
+        for photo, class_id in np.argwhere(pixels[split])
+    )
+    folder.write("photos.csv", csv_text(("image", "split", "class", "pixels"), rows))
 
 
 def _class_balance(folder: OutputFolder, classes: Sequence[str], present: Mapping[str, np.ndarray]) -> str:

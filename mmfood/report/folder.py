@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from mmfood.data.folders import OUTPUT_MARKER
 from mmfood.errors import InputError, abridge
 from mmfood.files import PathLike, as_bytes, digest, file_digest, write_file
-from mmfood.report.ledger import MARKER, Ledger, files_under
+from mmfood.report.ledger import Ledger, files_under
 
 _STAGING = ".mmfood-next"
 _SET_ASIDE = "before_upgrade"
@@ -18,7 +19,7 @@ _KEPT_FROM_OTHER_COMMANDS = ("audit", "demo")
 
 def is_output(folder: Path) -> bool:
     """Whether the folder holds pictures that mmfood wrote."""
-    return folder.name in _PICTURE_FOLDERS and (folder.parent / MARKER).exists()
+    return folder.name in _PICTURE_FOLDERS and (folder.parent / OUTPUT_MARKER).exists()
 
 
 class OutputFolder:
@@ -64,8 +65,8 @@ class OutputFolder:
         `settings` say in mmfood.json what the run was made with.
         """
         written = self._ledger.read_journals()
-        stale = self._earlier - written.keys() - set(keep)
-        staged = set(written) if self._target != self.path else set()
+        stale = self._earlier - written - set(keep)
+        staged = written if self._target != self.path else set()
         self._require_ours(name for name in stale | staged if (self.path / name).exists())
         for name in stale:
             self._remove(name)
@@ -73,8 +74,8 @@ class OutputFolder:
             self._remove(name)
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (self._target / name).replace(self.path / name)
-        self._ledger.unverified -= written.keys()
-        self._ledger.save(self._command, self._listed(self._earlier - stale - written.keys()) | written, settings)
+        self._ledger.unverified -= written
+        self._ledger.save(self._command, self._listed(self._earlier - stale | written), settings)
         shutil.rmtree(self.path / _STAGING, ignore_errors=True)
 
     def _listed(self, names: Iterable[str]) -> dict[str, str]:
@@ -94,6 +95,8 @@ class OutputFolder:
 
     def _make_way(self, name: str) -> None:
         if (self.path / name).exists():
+            if not self._ledger.owns(name):  # Another process may have written it: a split is padded with repeats.
+                self._ledger.read_journals()
             self._require_ours([name])
             if name in self._ledger.unverified:
                 self._remove(name)

@@ -9,13 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import mmfood
-from mmfood.data.folders import list_files
+from mmfood.data.folders import OUTPUT_MARKER, list_files
 from mmfood.data.text import expecting, read_json
 from mmfood.errors import InputError
 from mmfood.files import file_digest, json_text, write_file
 
 FORMAT_VERSION = 2
-MARKER = "mmfood.json"
 _JOURNALS = ".mmfood-journals"
 _VERSION_1_NAMES = (
     *("masks", "uncertainty", "unsure", "panels", "plots", "suggested", "state", "plates", "dishes"),
@@ -44,8 +43,8 @@ class Ledger:
         """For each file, every content that mmfood gave it."""
         self.unverified: set[str] = set()
         """Files of a folder of version 1, which kept no list. Somebody may have changed them."""
-        if (folder / MARKER).exists():
-            self._read_marker(folder / MARKER)
+        if (folder / OUTPUT_MARKER).exists():
+            self._read_marker(folder / OUTPUT_MARKER)
         self.read_journals()
         # The list may have come with a download, so it has no say outside its folder.
         for name in [name for name in self.digests if not (folder / name).resolve().is_relative_to(folder.resolve())]:
@@ -61,15 +60,15 @@ class Ledger:
             journal.write(json.dumps([name, digest]) + "\n")
         self.digests[name].add(digest)
 
-    def read_journals(self) -> dict[str, str]:
-        """Take in what all processes have noted. Gives each noted file's digest."""
-        noted = {}
+    def read_journals(self) -> set[str]:
+        """Take in what all processes have noted, and give those files' names."""
+        noted = set()
         for journal in sorted((self._folder / _JOURNALS).glob("*.jsonl")):
             for line in journal.read_text(encoding="utf-8").splitlines():
                 with suppress(ValueError):  # A kill can cut the last line short.
                     name, digest = json.loads(line)
                     self.digests[name].add(digest)
-                    noted[name] = digest
+                    noted.add(name)
         return noted
 
     def save(self, command: str, files: Mapping[str, str], settings: Mapping[str, object]) -> None:
@@ -82,7 +81,7 @@ class Ledger:
             files=dict(sorted(files.items())),
             unverified=sorted(self.unverified & files.keys()),
         )
-        write_file(self._folder / MARKER, json_text(content))
+        write_file(self._folder / OUTPUT_MARKER, json_text(content))
         shutil.rmtree(self._folder / _JOURNALS, ignore_errors=True)
 
     def _read_marker(self, path: Path) -> None:

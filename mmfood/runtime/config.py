@@ -7,9 +7,9 @@ from pathlib import Path
 from mmengine.config import Config, ConfigDict
 from mmengine.logging import print_log
 
+from mmfood.data.splits import SPLITS
 from mmfood.errors import InputError, suggest
 from mmfood.files import PathLike
-from mmfood.runtime.datasets import SPLITS
 from mmfood.runtime.schedules import scale_schedule, stage_ends
 from mmfood.runtime.shortcuts import SHORTCUTS, align_upstream_pipelines, hand_down, take_shortcuts
 from mmfood.runtime.upstream.patches import package_bases

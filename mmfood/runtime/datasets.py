@@ -1,9 +1,9 @@
 """What the datasets of both plugins share, and how a config's are found and listed."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Generic
+from typing import ClassVar, Generic
 
 import numpy as np
 from mmengine.config import Config, ConfigDict
@@ -15,10 +15,9 @@ from mmfood.data.cache import PhotoCache
 from mmfood.data.folders import data_folder
 from mmfood.data.review import excluded_names
 from mmfood.data.samples import AnySample, Listing
+from mmfood.data.splits import SPLITS, MissingSplit
 from mmfood.errors import raise_problems
 from mmfood.runtime.components import building, registered
-
-SPLITS = ("train", "val", "test")
 
 
 class ListedDataset(BaseDataset, Generic[AnySample]):
@@ -27,9 +26,13 @@ class ListedDataset(BaseDataset, Generic[AnySample]):
     Args:
         split: 'train', 'val' or 'test'.
         exclude: A review list from the audit. Photos marked fix or drop are left out.
+        only: The names of the photos to keep.
         strict: Whether a fault in the listing is raised at once, or left in `listing.problems`.
         options: Those of the subclass's `list_split`.
     """
+
+    is_users_own: ClassVar[bool] = False
+    """Whether it takes `classes` and `hold_out`. A public dataset's classes and splits are fixed."""
 
     def __init__(
         self,
@@ -38,6 +41,7 @@ class ListedDataset(BaseDataset, Generic[AnySample]):
         pipeline: Sequence[object] = (),
         exclude: str | None = None,
         indices: int | Sequence[int] | None = None,
+        only: Collection[str] | None = None,
         strict: bool = True,
         test_mode: bool = False,
         lazy_init: bool = False,
@@ -49,15 +53,21 @@ class ListedDataset(BaseDataset, Generic[AnySample]):
             chosen = range(len(listing.samples))[:indices] if isinstance(indices, int) else indices
             listing.samples = [listing.samples[index] for index in chosen]
         if exclude:
-            left_out = excluded_names(Path(exclude), [sample.name for sample in listing.samples])
-            listing.samples = [sample for sample in listing.samples if sample.name not in left_out]
-            listing.notes.append(f"{exclude}: left out {len(left_out)} photos marked fix or drop.")
+            # The audit also ranks the photos that are held out, so its list may name them.
+            marked = excluded_names(Path(exclude), listing.all_names or [sample.name for sample in listing.samples])
+            listing.samples, count = (
+                [sample for sample in listing.samples if sample.name not in marked],
+                len(listing.samples),
+            )
+            listing.excluded = sorted(marked)
+            listing.notes.append(f"{exclude}: left out {count - len(listing.samples)} photos marked fix or drop.")
+        if only is not None:
+            kept = set(only)
+            listing.samples = [sample for sample in listing.samples if sample.name in kept]
         if not listing.samples and not listing.problems:
             listing.problems.append(f"{listing.folder}: no photos found for the split {split!r}.")
         if strict:
             raise_problems(listing.problems)
-            for note in listing.notes:
-                print_log(note, "current", logging.WARNING)
             PhotoCache().drop_stale()
         super().__init__(data_root=str(root), pipeline=list(pipeline), test_mode=test_mode, lazy_init=lazy_init)
         self._metainfo = self.describe()
@@ -70,13 +80,11 @@ class ListedDataset(BaseDataset, Generic[AnySample]):
         raise NotImplementedError
 
     @classmethod
-    def has_split(cls, root: Path, split: str) -> bool:
-        return True
-
-    @classmethod
     def follow_training(cls, options: ConfigDict, trained_on: Mapping[str, object], classes: Sequence[str]) -> None:
         """Fill in what the dataset's `options` leave open, as it was for a trained model."""
         options["data_root"] = options.get("data_root") or trained_on.get("data_root")
+        if cls.is_users_own:
+            options["classes"] = tuple(classes)
 
     @classmethod
     def check(cls, listings: Mapping[str, Listing[AnySample]]) -> tuple[list[str], dict[str, np.ndarray]]:
@@ -109,6 +117,15 @@ def list_dataset(options: Mapping[str, object]) -> ListedDataset:
     return dataset
 
 
+def tell_of(listings: Iterable[Listing]) -> None:
+    """Log what was recognised in a dataset's splits, and what was worked around, once each."""
+    listings = list(listings)
+    for summary in dict.fromkeys(listing.summary for listing in listings if listing.summary):
+        print_log(summary, "current")
+    for note in dict.fromkeys(note for listing in listings for note in listing.notes):
+        print_log(note, "current", logging.WARNING)
+
+
 def list_datasets(cfg: Config, splits: Sequence[str], required: bool = True) -> dict[str, ListedDataset]:
     """List the named splits that mmfood reads.
 
@@ -116,10 +133,12 @@ def list_datasets(cfg: Config, splits: Sequence[str], required: bool = True) -> 
     """
     datasets = {}
     for split, options in dataset_configs(cfg):
-        if split in splits and (kind := dataset_class(options)):
-            optional = split != splits[0] or not required
-            if not optional or kind.has_split(data_folder(options.get("data_root")), options["split"]):
+        if split in splits and dataset_class(options):
+            try:
                 datasets[split] = list_dataset(options)
+            except MissingSplit:
+                if required and split == splits[0]:
+                    raise
     return datasets
 
 
@@ -129,3 +148,7 @@ def listings_of(dataset: object) -> list[Listing]:
         return [dataset.listing]
     inner = getattr(dataset, "datasets", None) or ([dataset.dataset] if hasattr(dataset, "dataset") else [])
     return [listing for wrapped in inner for listing in listings_of(wrapped)]
+
+
+def problems_in(listings: Mapping[str, Listing]) -> list[str]:
+    return list(dict.fromkeys(problem for listing in listings.values() for problem in listing.problems))

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from mmengine.config import Config, ConfigDict
 from mmengine.runner import Runner
+from torch import Tensor
 
 import mmfood
 from mmfood.answers.card import Hierarchy, ModelCard, TrainingData
@@ -41,6 +42,10 @@ class Training(TypedDict, total=False):
     photos: int
     fingerprint: str
     """Of those photos and their labels."""
+    signatures: Tensor
+    """[photos, bytes], to know those photos again. They include those of the checkpoint that the run started from."""
+    excluded: list[str]
+    """The photos that a review list left out."""
     optim_wrapper: ConfigDict
     seed: int | None
 
@@ -93,6 +98,7 @@ def describe_training(runner: Runner) -> Training:
     training["photos"] = len(dataset)
     if listings := listings_of(dataset):
         training["fingerprint"] = fingerprint(listings)
+        training["excluded"] = [name for listing in listings for name in listing.excluded]
     return training
 
 
@@ -157,11 +163,13 @@ def make_card(
     hierarchy = None
     if metainfo.get("cuisines"):
         hierarchy = Hierarchy(tuple(metainfo["cuisines"]), tuple(metainfo["cuisine_of_dish"]))
-    datasets = (training or {}).get("datasets") or [{}]
+    training = training or Training()
+    datasets = training.get("datasets") or [{}]
+    signatures = training["signatures"].numpy() if "signatures" in training else None
     return ModelCard(
         classes=classes,
         palette=tuple(map(tuple, colours)),
         hierarchy=hierarchy,
         preprocessing=Preprocessing(to_plain(photo_steps(pipeline)), to_plain(model.get("data_preprocessor") or {})),
-        trained_on=TrainingData(datasets[0].get("data_root"), (training or {}).get("photos")),
+        trained_on=TrainingData(datasets[0].get("data_root"), training.get("photos"), signatures),
     )

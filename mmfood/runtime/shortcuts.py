@@ -10,7 +10,7 @@ from mmfood.runtime.datasets import dataset_configs
 from mmfood.runtime.pipelines import checked_size
 from mmfood.runtime.precision import set_mixed_precision
 
-_DATASET_KEYS = ("data_root", "ann_format", "upright", "cuisine", "exclude")
+_DATASET_KEYS = ("data_root", "ann_format", "upright", "cuisine", "exclude", "hold_out")
 SHORTCUTS = (*_DATASET_KEYS, "input_size", "amp")
 # Copies of the test pipeline, which MMSeg's `inference_model` and `--tta` read.
 _UPSTREAM_PIPELINES = ("test_pipeline", "tta_pipeline")

@@ -30,6 +30,8 @@ class Task(ABC):
 
     name: ClassVar[str]
     """The `default_scope` of its configs."""
+    has_masks: ClassVar[bool]
+    """Whether its labels and answers are masks, which the audit and outlines need."""
     test_loop: ClassVar[type[EstimatorTestLoop]]
 
     def scope(self) -> AbstractContextManager[None]:
@@ -40,6 +42,10 @@ class Task(ABC):
     @abstractmethod
     def fit_to_classes(self, model: ConfigDict, metainfo: Metainfo) -> None:
         """Size the output layers of a model's config for a dataset."""
+
+    def fit_training(self, cfg: Config, metainfo: Metainfo) -> None:
+        """Fit a config to the dataset that it will train on."""
+        self.fit_to_classes(cfg.model, metainfo)
 
     @abstractmethod
     def estimator(self, models: Sequence[BaseModel], card: ModelCard, chunk_size: int | None = None) -> TorchEstimator:

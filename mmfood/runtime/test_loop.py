@@ -12,6 +12,7 @@ from mmengine.evaluator import BaseMetric, Evaluator
 from mmengine.runner import Runner, TestLoop
 from torch.utils.data import DataLoader
 
+from mmfood.data import prelabels
 from mmfood.files import PathLike, json_text
 from mmfood.report.folder import OutputFolder
 from mmfood.report.metrics import FORMAT_VERSION, Metrics, as_json
@@ -23,7 +24,18 @@ Scored = Mapping[str, Any]
 """A data sample, as mmengine hands it to a metric."""
 
 AnyEstimator = TypeVar("AnyEstimator", bound=TorchEstimator)
-OUTPUT_NAMES = ("masks", "uncertainty", "unsure", "panels", "plots", "metrics.json", "predictions.csv", "report.html")
+OUTPUT_NAMES = (
+    "masks",
+    "uncertainty",
+    "unsure",
+    "panels",
+    "plots",
+    "metrics.json",
+    "predictions.csv",
+    "report.html",
+    "classes.txt",
+    *prelabels.OUTPUT_NAMES,
+)
 """What `test` and `predict` may write in their folder."""
 
 

@@ -9,10 +9,11 @@ from mmseg.registry import DATASETS
 
 from mmfood.data import checks, own, public
 from mmfood.data.classes import palette
-from mmfood.data.folders import data_folder, split_folder
-from mmfood.data.samples import Listing, Sample
+from mmfood.data.folders import data_folder
+from mmfood.data.samples import HoldOut, Listing, Sample
+from mmfood.data.splits import MissingSplit
 from mmfood.errors import InputError
-from mmfood.runtime.datasets import ListedDataset
+from mmfood.runtime.datasets import ListedDataset, problems_in
 
 
 def refuse_zero_reduction(reduce_zero_label: bool | None, where: object) -> None:
@@ -45,12 +46,14 @@ class AnnotatedPhotos(ListedDataset[Sample]):
     @classmethod
     def check(cls, listings: Mapping[str, Listing[Sample]]) -> tuple[list[str], dict[str, np.ndarray]]:
         counts = {name: checks.count_pixels(split) for name, split in listings.items()}
-        return [problem for split in listings.values() for problem in split.problems], counts
+        return problems_in(listings), counts
 
 
 @DATASETS.register_module()
 class FoodSegDataset(AnnotatedPhotos):
-    """The user's own photos, with PNG masks, LabelMe files or a COCO file."""
+    """The user's own photos, as a labelling tool exported them."""
+
+    is_users_own = True
 
     def list_split(
         self,
@@ -59,21 +62,16 @@ class FoodSegDataset(AnnotatedPhotos):
         ann_format: str | None = None,
         upright: bool = True,
         classes: Sequence[str] = (),
+        hold_out: float | HoldOut | None = None,
     ) -> Listing[Sample]:
-        return own.list_own(root, split, ann_format, upright, tuple(classes))
-
-    @classmethod
-    def has_split(cls, root: Path, split: str) -> bool:
-        return split_folder(root, split) is not None
+        return own.list_own(root, split, ann_format, upright, tuple(classes), hold_out)
 
     @classmethod
     def follow_training(cls, options: ConfigDict, trained_on: Mapping[str, object], classes: Sequence[str]) -> None:
         super().follow_training(options, trained_on, classes)
-        options["classes"] = tuple(classes)
-        root = data_folder(options["data_root"])
-        folder = split_folder(root, options.get("split", "test")) or root
-        if not options.get("ann_format") and trained_on.get("ann_format") in own.formats_in(folder):
-            options["ann_format"] = trained_on["ann_format"]
+        chosen = trained_on.get("ann_format")
+        if chosen and not options.get("ann_format") and chosen in own.formats_in(data_folder(options["data_root"])):
+            options["ann_format"] = chosen
 
     @classmethod
     def check(cls, listings: Mapping[str, Listing[Sample]]) -> tuple[list[str], dict[str, np.ndarray]]:
@@ -84,13 +82,9 @@ class FoodSegDataset(AnnotatedPhotos):
 class PublicDataset(AnnotatedPhotos):
     """None of them has a validation split."""
 
-    @classmethod
-    def has_split(cls, root: Path, split: str) -> bool:
-        return split != "val"
-
     def __init__(self, split: str = "train", **kwargs: object) -> None:
         if split not in ("train", "test"):
-            raise InputError(f"{type(self).__name__} has the splits train and test, not {split!r}.")
+            raise MissingSplit(f"{type(self).__name__} has the splits train and test, not {split!r}.")
         super().__init__(split=split, **kwargs)  # type: ignore[arg-type]
 
 

@@ -24,6 +24,7 @@ _OWN_METRICS = ("FoodIoUMetric", "UncertaintyMetric")
 
 class SegmentationTask(Task):
     name = "mmseg"
+    has_masks = True
     test_loop = MCDropoutTestLoop
 
     def fit_to_classes(self, model: ConfigDict, metainfo: Metainfo) -> None:

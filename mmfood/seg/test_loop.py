@@ -21,6 +21,7 @@ from typing_extensions import Unpack
 from mmfood.answers.finish import finish_segmentation
 from mmfood.answers.results import Segmentation
 from mmfood.answers.settings import SamplingOptions
+from mmfood.data.classes import class_list_text
 from mmfood.data.folders import unique_names
 from mmfood.data.photos import png_bytes
 from mmfood.errors import InputError
@@ -101,6 +102,7 @@ class MCDropoutTestLoop(EstimatorTestLoop[MCSampler]):
         self._panels.write(f"{self._panel_prefix}{result.name}.png", png_bytes(result.panel(labels)))
 
     def write_report(self, per_photo: Sequence[Metrics]) -> None:
+        self.folder.write("classes.txt", class_list_text(self.estimator.card.classes))
         if "per_class" in self.metrics and "curves" in self.metrics:  # A config with the hook may lack our metrics.
             panels = Path(os.path.relpath(self.show_dir, self.folder.path)).as_posix()
             segmentation.write_report(self.folder, self.metrics, per_photo, panels)

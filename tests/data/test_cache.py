@@ -34,7 +34,7 @@ def test_large_photos_are_decoded_once_and_again_when_they_change(monkeypatch):
     (first,) = load_all()
     with monkeypatch.context() as patch:
         patch.setattr("mmfood.runtime.pipelines.read_photo", None)
-        patch.setattr("mmfood.data.samples.read_mask", None)
+        patch.setattr("mmfood.data.annotations.read_mask", None)
         assert all(np.array_equal(load_all()[0][key], first[key]) for key in ("img", "gt_seg_map"))
     save(photo, 255 - noise(96, 128))
     save(mask, block(2, 96, 128))

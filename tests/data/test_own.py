@@ -156,7 +156,7 @@ def test_several_formats_need_a_choice(root):
 def test_no_photos(tmp_path):
     save(tmp_path / "train/img/notes.txt", "")
     save(tmp_path / "train/coco.json", coco())
-    with pytest.raises(InputError, match="img: no photos found"):
+    with pytest.raises(InputError, match="no photos found beside the COCO annotations"):
         list_own(tmp_path, "train")
 
 
@@ -168,9 +168,9 @@ def problems_of(root):
     )
 
 
-def test_masks_of_only_0_and_255(root):
+def test_masks_of_only_0_and_255_with_several_foods(root):
     save(root / "train/masks/a.png", block(255))
-    save(root / "classes.txt", "background\nfood")
+    save(root / "classes.txt", "background\nrice\nsoup")
     assert "only 0 and 255" in problems_of(root)
 
 
@@ -186,7 +186,7 @@ def test_a_class_that_train_lacks(root):
     ("content", "cause"),
     [
         (labelme(("ryce", "polygon", CORNERS)), "label 'ryce' is outside the classes.*Did you mean 'rice'"),
-        (labelme(("rice", "line", CORNERS[:2])), "has no area"),
+        (labelme(("rice", "cuboid", CORNERS)), "which mmfood doesn't know"),
         (labelme(("rice", "polygon", [[1, 2], [3, float("nan")], [5, 6]])), "not a number"),
         (labelme(size=(64, 48)), "is 64x48"),
         ('{"shapes": [', "not valid JSON"),

@@ -72,6 +72,10 @@ def test_the_real_annotation_files(real_data):
     formats = real_data / "formats"
     stems = [unimib.read_stems(formats / f"unimib2016/split/{name}Set.mat") for name in ("Training", "Test")]
     outlines = unimib.read_outlines(formats / "unimib2016/annotations.json")
+    native = unimib.read_outlines(formats / "unimib2016/annotations.mat")
+    assert {stem: [outline.content() for outline in photo] for stem, photo in native.items()} == {
+        stem: [outline.content() for outline in photo] for stem, photo in outlines.items()
+    }
     foods = [outline.label for photo in outlines.values() for outline in photo]
     assert ([len(part) for part in stems], len(foods), len(set(foods))) == ([650, 360], 3616, 73)
     assert {stem.removesuffix("(0)") for part in stems for stem in part} <= set(outlines)

@@ -40,7 +40,6 @@ def test_class_lists_as_people_save_them(text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Our foods\nbackground\nrice\n", "line 2.*must come first"),
         ("1 rice\n1 soup\n", "line 2.*twice"),
         ("1 rice\n300 soup\n", "line 2.*stop at 254"),
         ("0 background\n1 rice\nsoup\n3 fish\n", "line 3.*no id"),

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import torch
 from mmengine.dist import is_main_process
 from mmengine.fileio import LocalBackend, register_backend
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
+from mmfood.data.duplicates import signatures_of
 from mmfood.files import write_file
+from mmfood.runtime.datasets import listings_of
 from mmfood.runtime.record import RECORD_KEY, Training, describe_training, make_record
 from mmfood.runtime.upstream.mmengine_private import OwnSavingCheckpointHook
 from mmfood.runtime.weights import Content, to_plain
@@ -28,6 +31,12 @@ class PortableCheckpointHook(OwnSavingCheckpointHook):
         super().__init__(**{"backend_args": dict(backend="mmfood_atomic"), **kwargs})
         self._earlier_run: list[Path] = []
         self._training = Training()
+        self._signatures: list[torch.Tensor] = []
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: Content) -> None:
+        """A model has also seen the photos of the run that it starts from."""
+        training = checkpoint.get(RECORD_KEY, {}).get("training", {})
+        self._signatures = [training["signatures"]] if "signatures" in training else []
 
     def before_train(self, runner: Runner) -> None:
         # mmengine deletes the best checkpoint that it remembers, which in a copied run is the original's.
@@ -37,6 +46,11 @@ class PortableCheckpointHook(OwnSavingCheckpointHook):
         super().before_train(runner)
         if is_main_process():
             self._training = describe_training(runner)
+            if photos := [
+                sample.photo for each in listings_of(runner.train_dataloader.dataset) for sample in each.samples
+            ]:
+                self._signatures.append(torch.from_numpy(signatures_of(photos)))
+                self._training["signatures"] = torch.cat(self._signatures).unique(dim=0)
             for partial in Path(self.out_dir).glob(".*.partial"):
                 partial.unlink()
             if runner.iter == 0:
