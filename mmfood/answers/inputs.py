@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from mmfood.data.folders import list_files, unique_names, unread_note
+from mmfood.data.outputs import holds_no_photos
 from mmfood.data.photos import PHOTO_SUFFIXES, Encoded, decoding, open_image, require_within_limit
 from mmfood.errors import InputError
 from mmfood.files import PathLike
-from mmfood.report.folder import is_output
 
 Photo = Encoded | np.ndarray | Image.Image
 
@@ -21,8 +21,10 @@ def find_photos(inputs: Iterable[PathLike]) -> dict[str, Path]:
     """The photos among files and below folders, by output name. mmfood's own outputs are skipped."""
     folder_of: dict[Path, Path] = {}
     for given in inputs:
+        if given == "":  # As a path, it would be the current folder.
+            raise InputError("a photo's path is empty.")
         source = Path(os.path.abspath(given))  # noqa: PTH100  (links keep their names)
-        paths = list_files(source, PHOTO_SUFFIXES, skip=is_output) if source.is_dir() else [source]
+        paths = list_files(source, PHOTO_SUFFIXES, skip=holds_no_photos) if source.is_dir() else [source]
         if not paths:
             raise InputError(f"{source}: no photos found. Put JPEG, PNG, WebP, AVIF or HEIC files there.")
         for path in paths:
@@ -34,7 +36,7 @@ def find_photos(inputs: Iterable[PathLike]) -> dict[str, Path]:
 def unread_pictures(inputs: Iterable[PathLike]) -> list[str]:
     """A sentence for each of the folders that holds pictures which `find_photos` passes over."""
     folders = [Path(given) for given in inputs if Path(given).is_dir()]
-    return [note for folder in folders for note in unread_note(folder, list_files(folder, [""], skip=is_output))]
+    return [note for folder in folders for note in unread_note(folder, list_files(folder, [""], holds_no_photos))]
 
 
 def is_photo(value: object) -> bool:

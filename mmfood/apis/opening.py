@@ -4,12 +4,11 @@ import logging
 import threading
 from dataclasses import replace
 
-import torch
 from mmengine.logging import print_log
 
 from mmfood.answers.settings import SamplingOptions
 from mmfood.runtime.agreement import differences
-from mmfood.runtime.devices import default_device
+from mmfood.runtime.devices import device_named
 from mmfood.runtime.estimator import TorchEstimator
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.task import Task, task_for
@@ -29,7 +28,7 @@ def open_estimator(
     """The options that are not given are those of the model's calibration, or else the defaults."""
     model = SavedModel.open(source)
     card, task = model.card(), task_of(model)
-    target = default_device() if device is None else torch.device(str(device))
+    target = device_named(device)
     with _OPENING, task.scope():
         preprocessing = replace(card.preprocessing, steps=vetted_steps(card.preprocessing.steps, model.name))
         asked = replace(card, sampling=card.sampling.changed(**options), preprocessing=preprocessing)

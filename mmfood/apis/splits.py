@@ -1,7 +1,6 @@
 """Opens one split of a dataset, as a config or a trained model reads it."""
 
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 from mmengine.config import Config, ConfigDict
@@ -16,6 +15,7 @@ from mmfood.runtime.agreement import require_same_classes
 from mmfood.runtime.datasets import ListedDataset, dataset_class, dataset_configs, list_dataset, tell_of
 from mmfood.runtime.record import Training
 from mmfood.runtime.saved import Checkpoint, ModelSource, SavedModel
+from mmfood.runtime.seen import signatures_seen
 from mmfood.runtime.task import task_for
 
 _KEPT_FROM_TRAINING = ("type", "upright", "cuisine")
@@ -107,17 +107,20 @@ def _leave_out_seen(listing: Listing, options: ConfigDict, model: SavedModel, is
 
 
 def _trained_on(checkpoint: Checkpoint, options: ConfigDict, is_flat: bool) -> np.ndarray:
-    """The signatures of its training photos. One that stores none is taken to have seen its data's train split."""
-    training = checkpoint.record.get("training", Training())
-    if "signatures" in training:
-        return training["signatures"].numpy()
-    root = checkpoint.record.get("dataset", ConfigDict()).get("data_root")
-    as_it_was = {key: value for key, value in options.items() if key not in ("indices", "only")}
-    as_it_was.update(split="train", data_root=root if root and Path(root).is_dir() else options.data_root)
+    """The signatures of its training photos. Where nothing tells, it is taken to have seen this data's train split."""
+    signatures = signatures_seen(checkpoint.record)
+    if signatures is not None:
+        return signatures
+    if is_flat and checkpoint.record:
+        raise InputError(
+            f"{checkpoint.path}: doesn't store which photos it trained on, and its data has moved. If it never saw "
+            f"those in {options.data_root}, put them in a folder called val."
+        )
     photos = []
-    if checkpoint.record or not is_flat:
-        with suppress(InputError):  # It may be gone.
-            photos = [sample.photo for sample in list_dataset(as_it_was).listing.samples]
+    if not is_flat:
+        train = {key: value for key, value in options.items() if key not in ("indices", "only")} | dict(split="train")
+        with suppress(InputError):  # The data may have none.
+            photos = [sample.photo for sample in list_dataset(train).listing.samples]
     return signatures_of(photos)
 
 

@@ -42,6 +42,11 @@ class DishPhotos(ListedDataset[DishPhoto]):
         for name, split in listings.items():
             inspect_all(split, split.samples, lambda sample: signature(sample.photo))
             counts[name] = np.array([sample.dish for sample in split.samples])[:, None] == np.arange(len(split.classes))
+        if (train := listings.get("train")) and train.hold_out:
+            for dish in np.flatnonzero(~counts["train"].any(0)):
+                train.notes.append(
+                    f"{train.classes[dish]!r} won't be learned: its few photos are all held out. Add more."
+                )
         return problems_in(listings), counts
 
 

@@ -34,14 +34,14 @@ FirstLine = Callable[[Path, tuple[str, ...]], Literal["background", "food"]]
 """Says what the first of a class list's names is."""
 
 
-def _refuse_first_line(path: Path, names: tuple[str, ...]) -> NoReturn:
+def refuse_first_line(path: Path, names: tuple[str, ...]) -> NoReturn:
     raise InputError(
         f"{path}: can be read both ways: {names[0]!r} may be the background, with id 0, or the first food, with "
         f"id 1. Start the list with a line 'background', or put each name's id before it, as in '0 {names[0]}'."
     )
 
 
-def read_classes(path: Path, first_line: FirstLine = _refuse_first_line, distinct: bool = True) -> tuple[str, ...]:
+def read_classes(path: Path, first_line: FirstLine = refuse_first_line, distinct: bool = True) -> tuple[str, ...]:
     """Class names by id, from 0. An id that a numbered list skips gets a placeholder.
 
     A list of names alone may start with the background under some other name, or with its first food.

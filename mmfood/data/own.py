@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmfood.data.annotations import Drawing, RegionSet
-from mmfood.data.classes import classes_from_labels, is_background, read_classes
+from mmfood.data.classes import classes_from_labels, is_background, read_classes, refuse_first_line
 from mmfood.data.folders import child, name_key, subfolders, unique_names, unread_note
 from mmfood.data.formats import READERS
 from mmfood.data.formats.export import Export
+from mmfood.data.numbered_labels import numbered_foods
 from mmfood.data.samples import HoldOut, Listing, Sample
 from mmfood.data.splits import SPLITS, pick_split
-from mmfood.data.tree import Tree, split_named
+from mmfood.data.tree import Tree
 from mmfood.errors import InputError, abridge
 
 _WHAT_IS_READ = (
@@ -67,19 +68,17 @@ def formats_in(root: Path) -> list[str]:
 
 
 def _find(root: Path) -> tuple[Tree, dict[str, list[Path]]]:
-    """The files of each format that is there. mmfood's predictions count only where there is nothing else."""
-    splits = [folder for folder in subfolders(root) if split_named(folder.name)]
-    is_own_layout = splits and all(_has_own_layout(folder) for folder in splits)
-    for predictions in (False, True):
-        tree = Tree(root, splits if is_own_layout else (), predictions)
-        if found := {name: sources for name, reader in READERS.items() if (sources := reader.find(tree))}:
-            break
+    """The files of each format that is there. Uncorrected predictions count only where all others are predictions."""
+    tree = Tree(root)
+    found = _sources_in(tree)
+    if tree.outputs.drafts and all(tree.outputs.corrected.issuperset(sources) for sources in found.values()):
+        tree = Tree(root, with_drafts=True)
+        found = _sources_in(tree)
     return tree, found
 
 
-def _has_own_layout(split: Path) -> bool:
-    """Whether a split's folder is as docs/own_data.md draws it. Other folders may then hold anything."""
-    return bool(child(split, "img", "images") and child(split, "masks", "labelme", "coco.json"))
+def _sources_in(tree: Tree) -> dict[str, list[Path]]:
+    return {name: sources for name, reader in READERS.items() if (sources := reader.find(tree))}
 
 
 def _read(root: Path, ann_format: str | None, trained: tuple[str, ...]) -> _Reading:
@@ -110,6 +109,8 @@ def _choose_formats(tree: Tree, found: dict[str, list[Path]], ann_format: str | 
         raise InputError(f"{tree.root}: found no {wanted} among its {files} files ({folders}).{instead}")
     if ann_format:
         return [ann_format]
+    # In mmfood's own layout, the files that masks were made from may still lie beside the photos.
+    found = {name: sources for name, sources in found.items() if not all(map(tree.is_in_own_photos, sources))} or found
     splits = [split for sources in found.values() for split in set(map(tree.split_of, sources))]
     if len(found) > 1 and (None in splits or len(set(splits)) < len(splits)):
         raise InputError(f"{tree.root}: holds {' and '.join(found)} annotations. Pick one with --ann-format.")
@@ -129,16 +130,26 @@ def _merge(other: Export, into: Export) -> None:
 
 def _named_classes(export: Export, has_own_list: bool) -> tuple[str, ...]:
     """Those of classes.txt, or else the export's, without a label that only lines and points have."""
-    annotations = export.annotations.values()
-    used = {label for each in annotations if isinstance(each, Drawing | RegionSet) for label in each.labels()}
-    if not has_own_list and (class_list := child(export.tree.root, "classes.txt")):
-        return _listed_classes(class_list, set(map(name_key, [*used, *export.labels])))
-    return classes_from_labels(label for label in export.labels if label in used or label not in export.strays)
+    drawn = [each.labels() for each in export.annotations.values() if isinstance(each, Drawing | RegionSet)]
+    used = {label for photo in drawn for label in photo}
+    foods = {} if has_own_list else numbered_foods(drawn)
+    class_list = child(export.tree.root, "classes.txt")
+    if not has_own_list and class_list and class_list in export.tree.files:
+        return _listed_classes(class_list, set(map(name_key, [*used, *export.labels, *foods.values()])))
+    if foods:
+        export.notes.append(
+            f"{export.tree.root}: labels such as {abridge(sorted(foods), 3)} are read as numbered servings. If they "
+            "are different foods, list all classes in classes.txt."
+        )
+    labels = (label for label in export.labels if label in used or label not in export.strays)
+    return classes_from_labels(foods.get(label, label) for label in labels)
 
 
 def _listed_classes(class_list: Path, labels: set[str]) -> tuple[str, ...]:
     """The shapes name their foods, so the list's first line is a food if a shape names it."""
-    listed = read_classes(class_list, lambda _, names: "food" if name_key(names[0]) in labels else "background")
+    listed = read_classes(
+        class_list, lambda path, names: "food" if name_key(names[0]) in labels else refuse_first_line(path, names)
+    )
     if not any(map(is_background, listed[1:])):
         return listed
     if name_key(listed[0]) not in labels:
@@ -162,7 +173,7 @@ def _unlabelled(export: Export) -> dict[str, list[str]]:
     """By split. In mmfood's own layout, a photo without an annotation is a fault. Tools leave such photos lying."""
     problems = defaultdict(list)
     for photo in _photos_without_annotation(export):
-        if _must_be_annotated(export.tree, photo):
+        if export.tree.is_in_own_photos(photo):
             problems[export.tree.split_of(photo) or "train"].append(
                 f"{photo}: its annotation is missing. Add one (an empty one if the photo shows no food), or "
                 "remove the photo."
@@ -170,14 +181,9 @@ def _unlabelled(export: Export) -> dict[str, list[str]]:
     return problems
 
 
-def _must_be_annotated(tree: Tree, photo: Path) -> bool:
-    top = tree.top_of(photo)
-    return top.name.casefold() in ("img", "images") and top.parent in tree.folders
-
-
 def _notes_on(export: Export) -> list[str]:
     tree, notes = export.tree, []
-    if left_out := [photo for photo in _photos_without_annotation(export) if not _must_be_annotated(tree, photo)]:
+    if left_out := [photo for photo in _photos_without_annotation(export) if not tree.is_in_own_photos(photo)]:
         names = abridge((photo.relative_to(tree.root) for photo in left_out), 3)
         notes.append(f"{tree.root}: left out {len(left_out)} photos that have no annotation ({names}).")
     if export.strays:

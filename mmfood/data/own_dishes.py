@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmfood.data.dishes import MAX_CUISINES, DishListing, DishPhoto, read_hierarchy
-from mmfood.data.folders import OUTPUT_MARKER, child, list_files, name_key, subfolders, unique_names, unread_note
+from mmfood.data.folders import child, list_files, name_key, subfolders, unique_names, unread_note
+from mmfood.data.outputs import holds_no_photos
 from mmfood.data.photos import PHOTO_SUFFIXES
+from mmfood.data.places import split_at, split_folders
 from mmfood.data.samples import HoldOut
 from mmfood.data.splits import SPLITS, pick_split
-from mmfood.data.tree import split_named
 from mmfood.errors import InputError, abridge, suggest
 
 _DEEPEST_WRAPPING = 3
@@ -20,9 +21,10 @@ def list_own_dishes(
 ) -> DishListing:
     """List a split. Without hierarchy.csv, `classes` are a trained model's dishes, and by default train's folders."""
     root = _unwrapped(root)
-    named = {split_named(folder.name): folder for folder in reversed(subfolders(root))}
+    named = {split_at(folder): folder for folder in reversed(split_folders(root))}
     folders = {name: named[name] for name in SPLITS if name in named} or dict(train=root)
     photos = {name: _photos_by_dish(folder) for name, folder in folders.items()}
+    unsorted = [folders.pop(name) for name in ("val", "test") if name in folders and not photos[name]]
     if table := child(root, "hierarchy.csv"):
         empty, unknown = _from_hierarchy(table), f"this dish has no cuisine, as {table} has no row for it"
     else:
@@ -35,6 +37,7 @@ def list_own_dishes(
     title = "a folder for each dish" + (f", in {len(empty.cuisines)} cuisines" if table else ", without hierarchy.csv")
     listing = pick_split(listings, split, hold_out, root, title)
     assert isinstance(listing, DishListing)
+    listing.notes += [f"{folder}: left out, as it has no folder for any dish." for folder in unsorted]
     return listing
 
 
@@ -42,7 +45,7 @@ def _unwrapped(root: Path) -> Path:
     """Archives get unpacked into extra folders."""
     for _ in range(_DEEPEST_WRAPPING):
         inner = subfolders(root)
-        if len(inner) != 1 or split_named(inner[0].name) or child(root, "hierarchy.csv") or not subfolders(inner[0]):
+        if len(inner) != 1 or split_at(inner[0]) or child(root, "hierarchy.csv") or not subfolders(inner[0]):
             break
         root = inner[0]
     return root
@@ -50,11 +53,8 @@ def _unwrapped(root: Path) -> Path:
 
 def _photos_by_dish(folder: Path) -> dict[Path, list[Path]]:
     """Every file in each dish's folder. Folders without a photo, and mmfood's results, are no dishes."""
-
-    def is_output(path: Path) -> bool:
-        return (path / OUTPUT_MARKER).exists()
-
-    files = {dish: list_files(dish, [""], is_output) for dish in subfolders(folder) if not is_output(dish)}
+    dishes = [dish for dish in subfolders(folder) if not holds_no_photos(dish)]
+    files = {dish: list_files(dish, [""], holds_no_photos) for dish in dishes}
     return {dish: paths for dish, paths in files.items() if any(map(_is_photo, paths))}
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmfood.data.duplicates import copy_groups, signatures_of
-from mmfood.data.folders import name_key
+from mmfood.data.folders import name_key, stem_below
 from mmfood.data.samples import AnySample, HoldOut, LabelledPhoto, Listing
 from mmfood.errors import InputError, abridge
 from mmfood.files import digest
@@ -38,7 +38,7 @@ def pick_split(
         raise InputError(f"split={split!r} is unknown. Choose from {', '.join(SPLITS)}.")
     listings = dict(listings)
     if list(listings) == ["train"]:
-        listings = _divided(listings["train"], HELD_OUT_SHARE if hold_out is None else hold_out)
+        listings = _divided(listings["train"], HELD_OUT_SHARE if hold_out is None else hold_out, root)
     chosen = listings.get(split) or (listings.get("val") if split == "test" else None)
     if chosen is None:
         hint = f" Some are held out from {FEWEST_TO_HOLD_OUT} photos on." if list(listings) == ["train"] else ""
@@ -49,20 +49,20 @@ def pick_split(
     return chosen
 
 
-def _divided(whole: Listing[AnySample], hold_out: float | HoldOut) -> dict[str, Listing[AnySample]]:
+def _divided(whole: Listing[AnySample], hold_out: float | HoldOut, root: Path) -> dict[str, Listing[AnySample]]:
     share = hold_out["share"] if isinstance(hold_out, Mapping) else hold_out
     if not isinstance(share, int | float) or not 0 <= share < 1:
         raise InputError(f"hold_out={share!r} must be a share from 0 to below 1: 20% is 0.2.")
     if isinstance(hold_out, Mapping):
         rule = hold_out
     elif share and len(whole.samples) >= FEWEST_TO_HOLD_OUT:
-        rule = HoldOut(share=share, crossed=_crossing_copies(whole.samples, share))
+        rule = HoldOut(share=share, crossed=_crossing_copies(whole.samples, share, root))
     else:
         return dict(train=whole)
     crossed = set(rule["crossed"])
     sides: dict[bool, list[AnySample]] = {False: [], True: []}
     for sample in whole.samples:
-        sides[_is_drawn(sample, share) != (sample.name in crossed)].append(sample)
+        sides[_is_drawn(sample, share, root) != (sample.name in crossed)].append(sample)
     if not sides[True] or not sides[False]:
         return dict(train=whole)
     names = [sample.name for sample in whole.samples]
@@ -74,19 +74,23 @@ def _divided(whole: Listing[AnySample], hold_out: float | HoldOut) -> dict[str, 
     }
 
 
-def _is_drawn(sample: LabelledPhoto, share: float) -> bool:
-    """By the hash of the file's name alone, so that no other photo can change it."""
-    name = name_key(_VERSION_ENDING.sub("", sample.photo.stem))
-    return int(digest(name)[:8], 16) < share * 16**8
+def _is_drawn(sample: LabelledPhoto, share: float, root: Path) -> bool:
+    """By the hash of the photo's path alone, so that no other photo can change it."""
+    photo = sample.photo
+    name = stem_below(photo, root if photo.is_relative_to(root) else photo.parent)
+    return int(digest(name_key(_VERSION_ENDING.sub("", name)))[:8], 16) < share * 16**8
 
 
-def _crossing_copies(samples: Sequence[LabelledPhoto], share: float) -> list[str]:
-    """The photos that leave their own side to join an older copy, which thus never has to move."""
+def _crossing_copies(samples: Sequence[LabelledPhoto], share: float, root: Path) -> list[str]:
+    """The photos that leave their own side to join a copy that was there before, which thus never has to move."""
     groups = defaultdict(list)
     for sample, group in zip(samples, copy_groups(signatures_of([sample.photo for sample in samples])), strict=True):
         groups[group].append(sample)
     crossed = []
     for copies in (group for group in groups.values() if len(group) > 1):
-        oldest = min(copies, key=lambda sample: (sample.photo.stat().st_mtime_ns, sample.name))
-        crossed += [sample.name for sample in copies if _is_drawn(sample, share) != _is_drawn(oldest, share)]
+        # An archive or a camera gives a file an old modification time. Its ctime says when it came here.
+        oldest = min(copies, key=lambda sample: (sample.photo.stat().st_ctime_ns, sample.name))
+        crossed += [
+            sample.name for sample in copies if _is_drawn(sample, share, root) != _is_drawn(oldest, share, root)
+        ]
     return sorted(crossed)

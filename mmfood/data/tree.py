@@ -1,78 +1,40 @@
-"""One look at all files of a dataset's folder: which are photos, and what their folders' names say."""
+"""One look at all files of a dataset's folder: which are photos, and which photo a file refers to."""
 
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from mmfood.data.folders import OUTPUT_MARKER, list_files, name_key
+from mmfood.data.folders import list_files, name_key
+from mmfood.data.outputs import Outputs, holds_results
 from mmfood.data.photos import PHOTO_SUFFIXES, open_image
+from mmfood.data.places import OWN_FOLDERS, Place, has_own_layout, split_at, split_folders
+from mmfood.data.text import read_lines
 from mmfood.errors import InputError
 from mmfood.files import digest
 
-_SPLIT_WORDS = dict(
-    train="train", training="train", val="val", valid="val", validation="val", test="test", testing="test"
-)
-_PHOTO_WORDS = {"img", "imgs", "image", "images", "jpegimages", "photo", "photos", "pictures"}
-_MASK_WORDS = {
-    *("mask", "masks", "ann", "anns", "annotation", "annotations", "label", "labels", "gt", "seg", "segmentation"),
-    *("segmentationclass", "segmentationclasspng"),
-}
-_IDLE_WORDS = {"dir", "set", "data", "coco", "instances", "labelme", "json", "png"}
-# Pictures in such folders are previews, or masks that number servings instead of classes.
-_NOT_PHOTOS = re.compile(
-    r"visuali[sz]ation|segmentationobject|^(viz|vis|previews?|overlays?|instances?([ _-]?masks?)?)$"
-)
 _MASK_ENDING = re.compile(r"[ _.-](mask|label|gt|seg)$", re.IGNORECASE)
-# What mmfood writes, beside the annotations that a dataset can use.
-_OWN_FOLDERS = ("panels", "plots", "unsure", "uncertainty", "suggested", "state", "log", "before_upgrade")
+_FIRST_PHOTO_IN_A_ROW = re.compile(rf".*?({'|'.join(map(re.escape, PHOTO_SUFFIXES))})(?=\s|$)", re.IGNORECASE)
 _MOST_MASK_COLOURS = 64
 _GLANCE_BYTES = 2**16
 
 
-@dataclass(frozen=True)
-class _Place:
-    """What a folder's path below the root says."""
-
-    split: str | None = None
-    role: str | None = None
-    """'photos', 'masks' or 'previews'."""
-    own_names: tuple[str, ...] = ()
-    """The parts that say neither, such as 'day 1'."""
-    top: Path | None = None
-    """The folder that its photos' names start from, if not the root."""
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", name.casefold()))
-
-
-def split_named(name: str) -> str | None:
-    """The split that a name such as 'valid', 'train2017' or 'instances_val' stands for. 'taste test' is none."""
-    words = _words(name) - _PHOTO_WORDS - _MASK_WORDS - _IDLE_WORDS
-    return _SPLIT_WORDS.get(words.pop()) if len(words) == 1 else None
-
-
-def _role_named(name: str) -> str | None:
-    if _NOT_PHOTOS.search(name.casefold()):
-        return "previews"
-    words = _words(name) - _SPLIT_WORDS.keys() - _IDLE_WORDS
-    if words and words <= _MASK_WORDS:
-        return "masks"
-    return "photos" if words and words <= _PHOTO_WORDS else None
-
-
 class Tree:
-    """`folders` are those to look in, by default the root. With `predictions`, mmfood's own count as annotations."""
+    """Only `with_drafts` do predictions that nobody corrected count as annotations."""
 
-    def __init__(self, root: Path, folders: Sequence[Path] = (), predictions: bool = False) -> None:
-        self.root, self.folders, self._predictions = root, folders, predictions
-        self._places: dict[Path, _Place] = {root: _Place()}
-        self.files = [path for folder in folders or [root] for path in list_files(folder, [""], self._skips)]
-        if folders:
-            self.files += sorted(path for path in root.iterdir() if path.is_file() and path.suffix.lower() == ".txt")
+    def __init__(self, root: Path, with_drafts: bool = False) -> None:
+        self.root = root
+        self._places: dict[Path, Place] = {root: Place()}
+        splits = split_folders(root)
+        own_splits = [folder for folder in splits if has_own_layout(folder)]
+        is_own_layout = own_splits == splits or "train" in map(split_at, own_splits)
+        self.own_splits = own_splits if is_own_layout else []
+        """The splits in mmfood's own layout. Beside them, folders that are no split may hold anything."""
+        files = self._list(splits if self.own_splits else [])
+        self.outputs = Outputs.among(files, root)
+        left_out = self.outputs.results | (set() if with_drafts else self.outputs.drafts)
+        self.files = [path for path in files if path not in left_out] if left_out else files
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
         for path in self.files:
             self._by_suffix[path.suffix.lower()].append(path)
@@ -81,10 +43,10 @@ class Tree:
         """Each mask, with the stem of its photo."""
         self.photos = [path for path in pictures if path not in self.masks and not self._is_beside_masks(path)]
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        self._by_place: dict[tuple[tuple[str, ...], str], list[Path]] = defaultdict(list)
+        self._by_place: dict[tuple[str, ...], dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
         for path in self.photos:
             self._by_stem[name_key(path.stem)].append(path)
-            self._by_place[self._place(path.parent).own_names, name_key(path.stem)].append(path)
+            self._by_place[self._place(path.parent).own_names][name_key(path.stem)].append(path)
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [path for suffix in suffixes for path in self._by_suffix.get(suffix, [])]
@@ -106,21 +68,26 @@ class Tree:
     def has_photo(self, stem: str) -> bool:
         return name_key(stem) in self._by_stem
 
-    def photo_beside(self, source: Path, stem: str, suffix: str = "") -> Path | None:
+    def is_in_own_photos(self, path: Path) -> bool:
+        """Whether a file lies in the img/ of a split in mmfood's own layout."""
+        place = self._place(path.parent)
+        return place.is_fixed and place.role == "photos"
+
+    def photo_beside(self, source: Path, stem: str, written: str = "") -> Path | None:
         """The photo of a file that annotates one, by its stem. It lies in the same split, if both have one.
 
-        `suffix` decides between photos that share the stem.
+        The path that is `written` in the file decides between photos that share the stem.
         """
-        split = self.split_of(source)
+        split, path = self.split_of(source), _as_path(written)
         for candidates in self._candidates(source.parent, stem):
-            if fitting := [path for path in candidates if not split or self.split_of(path) in (split, None)]:
-                exact = [path for path in fitting if path.suffix.lower() == suffix.lower()]
-                return self._nearest(source, exact or fitting)
+            if fitting := [photo for photo in candidates if not split or self.split_of(photo) in (split, None)]:
+                exact = [photo for photo in fitting if photo.suffix.lower() == path.suffix.lower()]
+                return self._nearest(source, exact or fitting, path.parent.parts)
         return None
 
     def photo_named(self, source: Path, written: str, split: str | None = None) -> Path | None:
         """The photo that a file names by a path, which may be one on another machine."""
-        path = PurePosixPath(written.strip().replace("\\", "/"))
+        path = _as_path(written)
         folder = source.parent if path.is_absolute() or ".." in path.parts else source.parent / path.parent
         split = self._place(folder).split or split
         for candidates in self._candidates(folder, path.stem):
@@ -131,6 +98,13 @@ class Tree:
         elsewhere = Path(os.path.normpath(source.parent / path))
         return elsewhere if elsewhere.suffix.lower() in PHOTO_SUFFIXES and elsewhere.is_file() else None
 
+    def photos_listed(self, listing: Path) -> list[Path]:
+        """The photos that a list such as train.txt names. A row is a stem or a path, and may go on with a mask's."""
+        rows = (line.strip() for _, line in read_lines(listing))
+        names = (match[0] if (match := _FIRST_PHOTO_IN_A_ROW.match(row)) else f"{row}.jpg" for row in rows)
+        known = (name for name in names if self.has_photo(_as_path(name).stem))
+        return [photo for name in known if (photo := self.photo_named(listing, name))]
+
     def missing_photo(self, source: Path, name: str) -> InputError:
         return InputError(f"{source}: its photo {name!r} is missing from {self.root}. Export the photos too.")
 
@@ -139,9 +113,23 @@ class Tree:
         statuses = map(os.stat, self.files)
         return digest(self.files, [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in statuses])
 
+    def _list(self, splits: Sequence[Path]) -> list[Path]:
+        if not splits:
+            return list_files(self.root, [""], self._skips)
+        lists = sorted(path for path in self.root.iterdir() if path.is_file() and path.suffix.lower() == ".txt")
+        return [path for folder in sorted(splits) for path in list_files(folder, [""], self._skips)] + lists
+
+    def _skips(self, folder: Path) -> bool:
+        return holds_results(folder) or (folder.parent in self.own_splits and folder.name.casefold() not in OWN_FOLDERS)
+
     def _candidates(self, folder: Path, stem: str) -> Iterator[list[Path]]:
-        yield self._by_place.get((self._place(folder).own_names, name_key(stem)), [])
-        yield self._by_stem.get(name_key(stem), [])
+        """First the photos in the folder's own place. One that has photos doesn't borrow a namesake from another."""
+        names, namesakes = self._place(folder).own_names, self._by_stem.get(name_key(stem), [])
+        if names not in self._by_place:
+            yield namesakes
+            return
+        yield self._by_place[names].get(name_key(stem), [])
+        yield [photo for photo in namesakes if self._place(photo.parent).own_names[: len(names)] == names]
 
     def _nearest(self, source: Path, candidates: Sequence[Path], written_folders: Sequence[str] = ()) -> Path:
         if len(candidates) == 1:
@@ -153,44 +141,39 @@ class Tree:
             raise InputError(f"{source}: fits both {first} and {second}. Rename one.")
         return first
 
-    def _place(self, folder: Path) -> _Place:
+    def _place(self, folder: Path) -> Place:
         if folder not in self._places:
-            self._places[folder] = self._describe(folder) if folder.is_relative_to(self.root) else _Place()
+            if not folder.is_relative_to(self.root):
+                return Place()
+            self._places[folder] = self._place(folder.parent).enter(folder, folder.parent in self.own_splits)
         return self._places[folder]
-
-    def _describe(self, folder: Path) -> _Place:
-        """The outermost folder that names a split decides it, and the innermost that names a role."""
-        outer = self._place(folder.parent)
-        split, role = None if outer.split else split_named(folder.name), _role_named(folder.name)
-        is_idle = bool(_words(folder.name)) and _words(folder.name) <= _IDLE_WORDS
-        own_names = outer.own_names if split or role or is_idle else (*outer.own_names, name_key(folder.name))
-        starts_names = split or (role == "photos" and outer.role != "photos")
-        return _Place(outer.split or split, role or outer.role, own_names, folder if starts_names else outer.top)
-
-    def _skips(self, folder: Path) -> bool:
-        """mmfood's outputs are no part of a dataset, unless `predict` wrote them into the root or a split."""
-        if folder.name in _OWN_FOLDERS and (folder.parent / OUTPUT_MARKER).exists():
-            return True
-        if not (folder / OUTPUT_MARKER).exists():
-            return False
-        is_prediction = not (folder / "metrics.json").exists() and not (folder / "audit.json").exists()
-        return not (is_prediction and (self._predictions or split_named(folder.name)))
 
     def _masks_among(self, pictures: Sequence[Path]) -> dict[Path, str]:
         stems = {name_key(path.stem) for path in pictures}
         described = {path.with_suffix("") for path in self.with_suffix(".json")}  # LabelMe's photos, wherever they lie
+        own_stems = {name_key(path.stem) for path in pictures if self.is_in_own_photos(path)}
         masks = {}
         for path in pictures:
             if path.suffix.lower() == ".png" and path.with_suffix("") not in described:
                 stem = _MASK_ENDING.sub("", path.stem)
-                if stem != path.stem and name_key(stem) in stems:
+                if stem != path.stem and name_key(stem) in stems and name_key(path.stem) not in own_stems:
                     masks[path] = stem
                 elif self._place(path.parent).role == "masks":
                     masks[path] = path.stem
         return masks or _masks_by_look(pictures)
 
     def _is_beside_masks(self, picture: Path) -> bool:
-        return picture.parent.name.casefold() in ("mask", "masks")
+        return picture.parent.name.casefold() in ("mask", "masks") and not self.is_in_own_photos(picture)
+
+
+def _as_path(written: str) -> PurePosixPath:
+    return PurePosixPath(written.strip().replace("\\", "/"))
+
+
+def nearest_above(folder: Path, files: Sequence[Path]) -> Path | None:
+    """The first of `files` that lies in `folder`, or else in the closest folder above it."""
+    above = [path for path in files if folder.is_relative_to(path.parent)]
+    return max(above, key=lambda path: len(path.parts), default=None)
 
 
 def glance(path: Path) -> bytes:

@@ -5,21 +5,14 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mmfood.data.folders import OUTPUT_MARKER
+from mmfood.data.ledger import Ledger, files_under
 from mmfood.errors import InputError, abridge
 from mmfood.files import PathLike, as_bytes, digest, file_digest, write_file
-from mmfood.report.ledger import Ledger, files_under
 
 _STAGING = ".mmfood-next"
 _SET_ASIDE = "before_upgrade"
-_PICTURE_FOLDERS = ("masks", "panels", "unsure", "suggested", "plots", _SET_ASIDE)
 # Their folders hold hours of work, or the data that another command is reading.
 _KEPT_FROM_OTHER_COMMANDS = ("audit", "demo")
-
-
-def is_output(folder: Path) -> bool:
-    """Whether the folder holds pictures that mmfood wrote."""
-    return folder.name in _PICTURE_FOLDERS and (folder.parent / OUTPUT_MARKER).exists()
 
 
 class OutputFolder:

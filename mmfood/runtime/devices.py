@@ -6,6 +6,7 @@ import torch
 from mmengine.device import get_device
 from torch import nn
 
+from mmfood.errors import InputError
 from mmfood.runtime.upstream.torch_private import cpu_has_bfloat16
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -14,6 +15,17 @@ _FEWEST_SAFE_CHANNELS = 16
 
 def default_device() -> torch.device:
     return torch.device(get_device())
+
+
+def device_named(name: object) -> torch.device:
+    """The device, if this machine has it. None is the default one."""
+    if name is None:
+        return default_device()
+    try:
+        return torch.empty(0, device=str(name)).device
+    except (RuntimeError, AssertionError) as error:  # A build without CUDA asserts.
+        cause = str(error).splitlines()[0]
+        raise InputError(f"device={name!r} can't be used: {cause} This machine has '{default_device()}'.") from None
 
 
 def has_bfloat16(device: torch.device) -> bool:

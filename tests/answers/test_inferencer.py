@@ -103,3 +103,11 @@ def test_the_inferencer_is_imported_without_torch():
     script = "import sys, mmfood.answers, mmfood.report.segmentation\nfrom mmfood import Inferencer\n"
     script += "print(sorted({'torch', 'mmengine'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_an_empty_path_and_an_unknown_device_are_refused(segmenter):
+    with pytest.raises(InputError, match="path is empty"):
+        Inferencer(segmenter, mc_samples=0)("")
+    for device in ("gpu", "cuda:99"):
+        with pytest.raises(InputError, match=f"device='{device}' can't be used"):
+            Inferencer(segmenter, device=device)

@@ -12,6 +12,14 @@ MASK = block(3)
 MASK[-1] = 255
 
 
+def renumbered(mask):
+    """As a PNG optimiser leaves it: a palette of the greys that occur."""
+    greys, indices = np.unique(mask, return_inverse=True)
+    image = Image.fromarray(indices.reshape(mask.shape).astype(np.uint8))
+    image.putpalette(greys.repeat(3).tolist())
+    return image
+
+
 @pytest.mark.parametrize(
     "stored",
     [
@@ -20,7 +28,7 @@ MASK[-1] = 255
         np.dstack([MASK] * 3),
         np.dstack([MASK] * 3 + [0 * MASK + 255]),
         np.dstack([MASK, 0 * MASK + 255]),
-        Image.fromarray(np.dstack([MASK] * 3)).quantize(),
+        renumbered(MASK),
     ],
     ids=["grey", "16-bit", "equal channels", "RGBA", "grey and alpha", "optimised palette"],
 )

@@ -113,7 +113,7 @@ def test_a_colour_profile_is_applied_once(suffix):
     path = save(f"a.{suffix}", Image.new("RGB", (64, 64), ORANGE), icc_profile=display_p3())
     linear = ((np.array(ORANGE) / 255 + 0.055) / 1.055) ** 2.4
     p3_to_srgb = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]])
-    expected = 255 * (1.055 * (p3_to_srgb @ linear) ** (1 / 2.4) - 0.055)
+    expected = 255 * (1.055 * (p3_to_srgb @ linear).clip(0) ** (1 / 2.4) - 0.055)
     photo = read_photo(path)
     assert np.abs(np.array(photo)[..., :2] - expected[:2]).max() <= 3 and abs(expected[0] - ORANGE[0]) > 10
     assert np.array_equal(as_shown(photo), photo)

@@ -13,6 +13,7 @@ from mmfood import Inferencer
 from mmfood.apis import calibrate
 from mmfood.data.duplicates import SIGNATURE_BYTES, copies_among, copy_groups, signatures_of
 from mmfood.data.own import list_own
+from mmfood.data.own_dishes import list_own_dishes
 from mmfood.data.splits import MissingSplit
 from mmfood.demo import plates as synthetic
 
@@ -40,7 +41,7 @@ def sides(root):
 
 def add_copy(root, name, new_name):
     copy = save(root / f"images/{new_name}.jpg", Image.open(root / f"images/{name}.jpg"), quality=93)
-    os.utime(copy, (0, (root / f"images/{name}.jpg").stat().st_mtime + 60))
+    os.utime(copy, (0, (root / f"images/{name}.jpg").stat().st_mtime - 60))  # As from an old archive
     shutil.copy(root / f"masks/{name}.png", root / f"masks/{new_name}.png")
 
 
@@ -63,6 +64,26 @@ def test_few_photos_or_a_share_of_0_hold_none_out(flat):
     assert len(list_own(flat, "train").samples) == 20
     with pytest.raises(MissingSplit, match="Some are held out from 30 photos on"):
         list_own(flat, "val")
+
+
+def test_photos_that_share_a_file_name_are_held_out_too(flat):
+    for path in [*flat.glob("*/*")]:
+        path.with_suffix("").mkdir()
+        path.rename(path.with_suffix("") / f"rgb{path.suffix}")
+    assert 15 <= list(sides(flat).values()).count("val") <= 35
+
+
+def test_a_dish_that_is_all_held_out_is_named(dishes, capsys):
+    root = Path(shutil.copytree(dishes / "train", "data/train")).parent.resolve()
+    save(root / "test/unsorted.jpg", scene(0))
+    for index in range(20):
+        save(root / f"train/rare/{index}.jpg", scene(index))
+    for sample in list_own_dishes(root, "train").samples:
+        if sample.name.startswith("rare"):
+            sample.photo.unlink()
+    mmfood("check_data", DEMO / "classifier.py", "--data-root", root)
+    printed = capsys.readouterr().out
+    assert "'rare' won't be learned" in printed and "test: left out, as it has no folder for any dish" in printed
 
 
 def test_every_command_works_on_a_flat_folder(flat, plates, capsys):
@@ -106,7 +127,11 @@ def test_a_resumed_run_of_version_1_keeps_all_its_photos(monkeypatch, capsys):
         shutil.rmtree(f"plates/{split}")
     mmfood("train", "segmenter.py", "--data-root", "plates", "--work-dir", "halfway", "--resume", "--epochs", 51)
     assert opened("halfway/epoch_51.pth")["mmfood"]["training"]["photos"] == 16
-    assert "trained on all its 16 photos" in failure(capsys, "test", "segmenter", "--data-root", "plates")
+    assert "doesn't store which photos" in failure(capsys, "test", "segmenter", "--data-root", "plates")
+    # Nor does a run that starts from it hold out photos that it has seen.
+    start = "--cfg-options", f"load_from={next(Path('segmenter').glob('*.pth'))}"
+    mmfood("train", "segmenter.py", "--data-root", "plates", "--work-dir", "tuned", "--epochs", 1, *start)
+    assert "trained on all its 16 photos" in failure(capsys, "test", "tuned")
 
 
 def test_leaks_are_named_and_left_out(segmenter, plates, capsys):

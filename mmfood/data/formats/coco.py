@@ -7,15 +7,16 @@ from typing import Any
 
 from mmfood.data.annotations import RegionSet
 from mmfood.data.formats.export import Export, refuse_box
+from mmfood.data.places import split_at
 from mmfood.data.regions import Region
 from mmfood.data.shapes import as_points
 from mmfood.data.text import expecting, read_json
-from mmfood.data.tree import Tree, glance, split_named
+from mmfood.data.tree import Tree, glance
 from mmfood.errors import InputError
 
 TITLE = "COCO"
 _TELLING_KEYS = (b'"file_name"', b'"category_id"', b'"supercategory"')
-_OTHER_TASKS = ("captions", "person_keypoints", "image_info", "panoptic", "stuff", "labels_")
+_OTHER_TASKS = ("captions", "person_keypoints", "image_info", "panoptic", "stuff")
 
 
 @dataclass
@@ -41,10 +42,9 @@ def _looks_like_coco(tree: Tree, path: Path) -> bool:
 
 def read(tree: Tree, sources: Sequence[Path], trained: tuple[str, ...]) -> Export:
     export = Export(tree)
-    splits = {path: tree.split_of(path) or split_named(path.stem) for path in sources}
-    if "train" in splits.values():  # A file of all photos often lies beside those that were split from it.
-        splits = {path: split for path, split in splits.items() if split}
-    for path in sorted(splits, key=lambda path: splits[path] != "train"):
+    splits = {path: tree.split_of(path) or split_at(path) for path in sources}
+    is_divided = "train" in splits.values()
+    for path in sorted(splits, key=lambda path: (splits[path] is None, splits[path] != "train")):
         with export.collecting(path, splits[path]):
             content = read_file(path)
             export.labels += content.foods
@@ -54,7 +54,9 @@ def read(tree: Tree, sources: Sequence[Path], trained: tuple[str, ...]) -> Expor
                     photo = next(filter(None, (tree.photo_named(path, name, splits[path]) for name in written)), None)
                     if photo is None:
                         raise tree.missing_photo(path, written[0])
-                    export.add(photo, regions, splits[path])
+                    # A file of all photos often lies beside those that were split from it.
+                    if splits[path] or not is_divided or photo not in export.annotations:
+                        export.add(photo, regions, splits[path])
     return export
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from mmfood.data.annotations import RegionSet
 from mmfood.data.formats.export import Export, refuse_box
 from mmfood.data.photos import MAX_PIXELS, Size
+from mmfood.data.places import split_at, split_named
 from mmfood.data.regions import Region, runs_of
 from mmfood.data.shapes import as_points
 from mmfood.data.text import expecting, read_xml
-from mmfood.data.tree import Tree, glance, split_named
+from mmfood.data.tree import Tree, glance
 from mmfood.errors import InputError
 
 TITLE = "CVAT XML"
@@ -21,9 +22,8 @@ _ELLIPSE_POINTS = 180
 
 
 def find(tree: Tree) -> list[Path]:
-    files = [
-        path for path in tree.with_suffix(".xml") if not tree.has_photo(path.stem)
-    ]  # Those are Pascal VOC's boxes.
+    # A file with a photo's name holds Pascal VOC's boxes.
+    files = [path for path in tree.with_suffix(".xml") if not tree.has_photo(path.stem)]
     return [path for path in files if b"<annotations" in glance(path)]
 
 
@@ -35,9 +35,10 @@ def read(tree: Tree, sources: Sequence[Path], trained: tuple[str, ...]) -> Expor
             if content.find("track") is not None:
                 raise InputError(f"{path}: holds a video's tracks. Export as 'CVAT for images'.")
             export.labels += [(name.text or "").strip() for name in content.iterfind("meta//labels/label/name")]
+            files_split = split_at(path)
             for image in content.iterfind("image"):
                 subset = image.get("subset", "")
-                split = split_named(subset) or split_named(path.stem)
+                split = split_named(subset) or files_split
                 with export.collecting(path, split):
                     regions, strays = read_image(path, image)
                     photo = tree.photo_named(path, f"{subset}/{image.attrib['name']}".lstrip("/"), split)

@@ -38,7 +38,13 @@ class Export:
     def add(self, photo: Path, annotation: Annotation, split: str | None = None) -> None:
         """Without a `split`, the photo's folder tells it, or else the annotation's."""
         if photo in self.annotations:
-            raise InputError(f"{annotation.path}: {photo} is already annotated in {self.annotations[photo].path}.")
+            earlier = self.annotations[photo]
+            if (
+                self.tree.outputs.corrected & {earlier.path, annotation.path}
+                and earlier.digest() == annotation.digest()
+            ):
+                return  # A corrected draft, and its copy beside the photo.
+            raise InputError(f"{annotation.path}: {photo} is already annotated in {earlier.path}.")
         self.annotations[photo] = annotation
         self.splits[photo] = split or self.tree.split_of(photo) or self.tree.split_of(annotation.path)
 

@@ -2,27 +2,24 @@
 
 import base64
 import io
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from mmfood.data.annotations import SERVING_NUMBER, Drawing
+from mmfood.data.annotations import Drawing
 from mmfood.data.folders import name_key
 from mmfood.data.formats.export import Export
 from mmfood.data.shapes import Outline, Patch, Shape, as_points
 from mmfood.data.text import expecting, read_json
 from mmfood.data.tree import Tree, glance
-from mmfood.errors import InputError, abridge
+from mmfood.errors import InputError
 
 TITLE = "LabelMe"
 _WITHOUT_AREA = ("line", "linestrip", "point", "points")
 _POLYGONS = ("polygon", "rotation", "oriented_rectangle", "quadrilateral")
-# Servings are numbered from 1 in each photo, and a few slips don't change that. Dishes such as combo-2 are not.
-_SHARE_NUMBERED_FROM_ONE = 2 / 3
 
 
 def find(tree: Tree) -> list[Path]:
@@ -52,23 +49,13 @@ def read(tree: Tree, sources: Sequence[Path], trained: tuple[str, ...]) -> Expor
         for photo, drawing in export.annotations.items()
         if isinstance(drawing, Drawing) and (export.splits[photo] in ("train", None) or not has_train)
     ]
-    foods = _numbered_foods(labels)
-    export.labels = sorted((foods.get(label, label) for photo in labels for label in photo), key=name_key)
-    if foods and not trained and not tree.named("classes.txt"):
-        export.notes.append(
-            f"{tree.root}: labels such as {abridge(sorted(foods), 3)} are read as numbered servings. If they are "
-            "different foods, list all classes in classes.txt."
-        )
+    export.labels = sorted((label for photo in labels for label in photo), key=name_key)
     return export
 
 
 def _photo_of(tree: Tree, path: Path, written: str) -> Path:
     """People rename files, and `imagePath` stays as it was. So the file's own name counts first."""
-    is_renamed = name_key(Path(written.replace("\\", "/")).stem) != name_key(path.stem)
-    if is_renamed or not tree.has_photo(path.stem):
-        photo = tree.photo_beside(path, path.stem) or (tree.photo_named(path, written) if written else None)
-    else:
-        photo = tree.photo_beside(path, path.stem, Path(written).suffix)
+    photo = tree.photo_beside(path, path.stem, written) or (tree.photo_named(path, written) if written else None)
     if photo is None:
         raise tree.missing_photo(path, path.stem)
     return photo
@@ -104,22 +91,3 @@ def _shape(path: Path, entry: dict[str, Any]) -> Shape | None:
     if kind != "polygon" and len(points) not in dict(circle=(2,), rectangle=(2, 4)).get(kind, (4,)):
         raise InputError(f"{path}: the {kind} {label!r} can't have {len(points)} points. Draw it again.")
     return Outline(label, points, "polygon" if kind in _POLYGONS else kind)
-
-
-def _numbered_foods(labels: Iterable[Sequence[str]]) -> dict[str, str]:
-    """The food of each label that numbers its servings, such as 'egg' for 'egg-2'. `labels` are each photo's."""
-    starts_at_one: dict[str, list[bool]] = defaultdict(list)
-    foods = {}
-    for photo in labels:
-        lowest: dict[str, int] = {}
-        for match in filter(None, map(SERVING_NUMBER.fullmatch, photo)):
-            foods[match[0]], key = match[1], name_key(match[1])
-            lowest[key] = min(int(match[2]), lowest.get(key, int(match[2])))
-        plain = set(map(name_key, photo))  # An 'egg' beside an 'egg-2' is the first.
-        for key, number in lowest.items():
-            starts_at_one[key].append(number <= 1 or key in plain)
-    return {
-        label: food
-        for label, food in foods.items()
-        if np.mean(starts_at_one[name_key(food)]) > _SHARE_NUMBERED_FROM_ONE
-    }

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,9 +15,10 @@ from mmfood.data.folders import name_key
 from mmfood.data.formats.export import Export
 from mmfood.data.masks import pixel_counts, read_mask
 from mmfood.data.parallel import attempt_all
+from mmfood.data.places import split_at
 from mmfood.data.text import read_lines
-from mmfood.data.tree import Tree, split_named
-from mmfood.errors import InputError
+from mmfood.data.tree import Tree, nearest_above
+from mmfood.errors import InputError, abridge
 
 TITLE = "masks"
 _CLASS_LISTS = ("classes.txt", "class_names.txt", "labelmap.txt", "_classes.csv", "classes.csv", "labels.txt")
@@ -34,6 +35,9 @@ def read(tree: Tree, sources: Sequence[Path], trained: tuple[str, ...]) -> Expor
     export = Export(tree)
     lists = _class_lists(tree, sources)
     legends = {path: read_legend(path, trained) for path in dict.fromkeys(lists.values())}
+    if own_list := _own_class_list(tree):
+        legends[own_list] = read_legend(own_list, trained)
+        _require_names_of(own_list, legends)
     export.classes = _all_classes([legends[path] for path in sorted(legends, key=lambda path: len(path.parts))])
     unlisted = Legend(export.classes or trained or ("background", "food"))
     export.classes = export.classes or unlisted.names
@@ -43,14 +47,13 @@ def read(tree: Tree, sources: Sequence[Path], trained: tuple[str, ...]) -> Expor
     for path, legend in legends.items():
         _require_background_as_listed(path, legend, [mask for mask in masks if lists.get(mask.path.parent) == path])
 
-    listed_splits = _image_sets(tree)
+    listed_splits = _image_sets(export) if not all(map(tree.split_of, sources)) else {}
     for mask in masks:
         with export.collecting(mask.path):
             photo = tree.photo_beside(mask.path, tree.masks[mask.path])
             if photo is None:
                 raise tree.missing_photo(mask.path, tree.masks[mask.path])
-            name = photo.relative_to(tree.top_of(photo)).with_suffix("").as_posix()
-            export.add(photo, mask, listed_splits.get(name_key(name)))
+            export.add(photo, mask, tree.split_of(photo) or tree.split_of(mask.path) or listed_splits.get(photo))
     return export
 
 
@@ -82,14 +85,24 @@ def _colour_legend(path: Path, lines: Sequence[tuple[int, str]]) -> Legend:
 
 def _class_lists(tree: Tree, masks: Sequence[Path]) -> dict[Path, Path]:
     """The nearest list for each folder of masks that has one: in it or above it."""
-    lists: dict[Path, Path] = {}
-    for path in tree.named(*_CLASS_LISTS):
-        lists.setdefault(path.parent, path)
-    nearest = {}
-    for folder in sorted({mask.parent for mask in masks}):
-        if above := [lists[up] for up in (folder, *folder.parents) if up in lists]:
-            nearest[folder] = above[0]
-    return nearest
+    lists = tree.named(*_CLASS_LISTS)
+    if _own_class_list(tree):
+        lists = tree.named("classes.txt")
+    nearest = {folder: nearest_above(folder, lists) for folder in sorted({mask.parent for mask in masks})}
+    return {folder: path for folder, path in nearest.items() if path}
+
+
+def _own_class_list(tree: Tree) -> Path | None:
+    """In mmfood's own layout, the root's classes.txt."""
+    return nearest_above(tree.root, tree.named("classes.txt")) if tree.own_splits else None
+
+
+def _require_names_of(own_list: Path, legends: Mapping[Path, Legend]) -> None:
+    """`predict` writes a list beside its masks, which a later change to the dataset's list leaves behind."""
+    known = set(map(name_key, legends[own_list].names))
+    for path, legend in legends.items():
+        if others := [name for name in legend.names[1:] if name_key(name) not in known]:
+            raise InputError(f"{path}: names {abridge(others)}, which {own_list} doesn't. Remove one of the lists.")
 
 
 def _all_classes(legends: Sequence[Legend]) -> tuple[str, ...]:
@@ -132,10 +145,10 @@ def _with_white_settled(export: Export, masks: list[MaskFile], has_list: bool) -
             f"{root}: holds masks, but no classes.txt that names their values. Write one name a line, starting "
             "with background."
         )
-    white, ones = counts[frozenset({IGNORE})], counts[frozenset({1})]
-    if not white or counts[frozenset({1, IGNORE})]:
+    white, ones, both = (counts[frozenset(values)] for values in ({IGNORE}, {1}, {1, IGNORE}))
+    if not white or (both and white <= ones + both):
         return masks
-    if ones >= white:
+    if both or ones >= white:
         example = masks[kinds.index(frozenset({IGNORE}))].path
         raise InputError(
             f"{example}: holds 0 and {IGNORE}, while other masks hold 0 and 1. If {IGNORE} is food there, save it as "
@@ -150,13 +163,15 @@ def _values_beside_zero(mask: MaskFile) -> frozenset[int]:
     return frozenset(pixel_counts(values).nonzero()[0].tolist()) - {0}
 
 
-def _image_sets(tree: Tree) -> dict[str, str]:
-    """The split of each name in Pascal VOC's ImageSets/Segmentation, or in lists such as train.txt beside the data."""
-    lists = [path for path in tree.with_suffix(".txt") if split_named(path.stem) and not tree.has_photo(path.stem)]
-    lists = [path for path in lists if path.parent.name.casefold() == "segmentation"] or lists
-    splits = {}
-    for path in sorted(lists, key=lambda path: split_named(path.stem) == "train"):  # Train comes last, and wins.
-        for _, line in read_lines(path):
-            name = re.sub(r"\.(jpe?g|png)$", "", line.strip().replace("\\", "/"), flags=re.IGNORECASE)
-            splits[name_key(name)] = split_named(path.stem) or "train"
+def _image_sets(export: Export) -> dict[Path, str | None]:
+    """The split of each photo in Pascal VOC's ImageSets/Segmentation, or in lists such as train.txt beside the data."""
+    tree = export.tree
+    lists = {path: split_at(path) for path in tree.with_suffix(".txt") if not tree.has_photo(path.stem)}
+    named = [path for path, split in lists.items() if split]
+    named = [path for path in named if path.parent.name.casefold() == "segmentation"] or named
+    splits: dict[Path, str | None] = {}
+    for path in sorted(named, key=lambda path: lists[path] == "train"):  # Train comes last, and wins.
+        if not (photos := tree.photos_listed(path)):
+            export.notes.append(f"{path}: names none of the photos, so it makes no split.")
+        splits |= dict.fromkeys(photos, lists[path])
     return splits

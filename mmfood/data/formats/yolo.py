@@ -1,17 +1,17 @@
 """YOLO outlines: a text file for each photo, with the classes in data.yaml or, from Label Studio, classes.txt."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from mmfood.data.annotations import RegionSet
-from mmfood.data.folders import name_key
 from mmfood.data.formats.export import Export, refuse_box
 from mmfood.data.regions import Region
-from mmfood.data.text import expecting, read_lines, read_text, read_yaml
-from mmfood.data.tree import Tree, glance
+from mmfood.data.text import expecting, read_text, read_yaml
+from mmfood.data.tree import Tree, glance, nearest_above
 from mmfood.errors import InputError
 
 TITLE = "YOLO"
@@ -20,6 +20,14 @@ _GLANCES = 200
 _BOX_NUMBERS = 4
 # Outlines may stray past the photo's edge, but not as far as numbers in pixels would.
 _FARTHEST_SHARE = 2
+
+
+@dataclass(frozen=True)
+class _Description:
+    names: dict[int, str]
+    """By class id."""
+    splits: dict[Path, str] = field(default_factory=dict)
+    """By photo, or by folder of photos."""
 
 
 def find(tree: Tree) -> list[Path]:
@@ -33,15 +41,17 @@ def find(tree: Tree) -> list[Path]:
 
 
 def read(tree: Tree, sources: Sequence[Path], trained: tuple[str, ...]) -> Export:
-    names, listed_splits = _read_description(tree)
-    export = Export(tree, labels=[names[class_id] for class_id in sorted(names)])
+    described_in = _description_files(tree, sources)
+    descriptions = {path: _read_description(tree, path) for path in dict.fromkeys(described_in.values())}
+    export = Export(tree, labels=[name for each in descriptions.values() for _, name in sorted(each.names.items())])
     for path in sources:
         with export.collecting(path):
             photo = tree.photo_beside(path, path.stem)
             if photo is None:
                 raise tree.missing_photo(path, path.stem)
-            regions, strays = read_file(path, names)
-            listed = listed_splits.get(name_key(photo.name)) or listed_splits.get(photo.parent)
+            description = descriptions[described_in[path.parent]]
+            regions, strays = read_file(path, description.names)
+            listed = description.splits.get(photo) or description.splits.get(photo.parent)
             export.add(photo, regions, tree.split_of(photo) or listed)
             export.strays.update(strays)
     return export
@@ -72,20 +82,35 @@ def read_file(path: Path, names: Mapping[int, str]) -> tuple[RegionSet, list[str
     return RegionSet(path, tuple(regions)), strays
 
 
-def _read_description(tree: Tree) -> tuple[dict[int, str], dict[object, str]]:
-    """The classes by id, and the split of each folder or photo's name that data.yaml gives one."""
-    for path in sorted(tree.with_suffix(".yaml", ".yml"), key=lambda path: (len(path.parts), path.stem != "data")):
-        if b"names" in glance(path):
-            content = read_yaml(path)
-            with expecting(path, "YOLO description"):
-                return _names_in(content["names"]), _splits_in(tree, path, content)
-    for path in tree.named("classes.txt", "obj.names", "labels.txt"):
-        # Here a line's place is its id, so an empty line in between counts.
-        names = [line.strip() for line in read_text(path).strip().splitlines()]
-        if not all(names):
-            raise InputError(f"{path}: an empty line among the names may or may not have an id. Remove it.")
-        return dict(enumerate(names)), {}
-    raise InputError(f"{tree.root}: holds YOLO labels, but no data.yaml or classes.txt that names their classes.")
+def _description_files(tree: Tree, sources: Sequence[Path]) -> dict[Path, Path]:
+    """The file that names the classes, for each folder of labels. Exports that lie together each have their own."""
+    yamls = [path for path in tree.with_suffix(".yaml", ".yml") if b"names" in glance(path)]
+    yamls.sort(key=lambda path: path.stem != "data")
+    lists = tree.named("classes.txt", "obj.names", "labels.txt")
+    found = {}
+    for folder in sorted({path.parent for path in sources}):
+        nearest = nearest_above(folder, yamls) or nearest_above(folder, lists)
+        candidates = [nearest] if nearest else yamls or lists
+        if len(candidates) != 1:
+            raise InputError(
+                f"{folder}: holds YOLO labels, but no data.yaml or classes.txt in or above it names their classes."
+            )
+        found[folder] = candidates[0]
+    return found
+
+
+def _read_description(tree: Tree, path: Path) -> _Description:
+    if path.suffix.lower() in (".yaml", ".yml"):
+        content = read_yaml(path)
+        with expecting(path, "YOLO description"):
+            if "kpt_shape" in content:
+                raise InputError(f"{path}: describes keypoints, which outline nothing. Export outlines (segmentation).")
+            return _Description(_names_in(content["names"]), _splits_in(tree, content))
+    # Here a line's place is its id, so an empty line in between counts.
+    names = [line.strip() for line in read_text(path).strip().splitlines()]
+    if not all(names):
+        raise InputError(f"{path}: an empty line among the names may or may not have an id. Remove it.")
+    return _Description(dict(enumerate(names)))
 
 
 def _names_in(names: object) -> dict[int, str]:
@@ -95,15 +120,27 @@ def _names_in(names: object) -> dict[int, str]:
     return {int(class_id): name.strip() for class_id, name in pairs}
 
 
-def _splits_in(tree: Tree, path: Path, content: Mapping[str, object]) -> dict[object, str]:
+def _splits_in(tree: Tree, content: Mapping[str, object]) -> dict[Path, str]:
     """Each split is a folder, or a list of photos. Train comes last and wins, since val may repeat it."""
-    splits: dict[object, str] = {}
+    folders = {photo.parent for photo in tree.photos}
+    splits: dict[Path, str] = {}
     for split in ("test", "val", "train"):
         given = content.get(split) or []
         for entry in [given] if isinstance(given, str) else given if isinstance(given, list) else []:
-            target = path.parent.joinpath(*(part for part in PureWindowsPath(entry).parts if part != ".."))
-            if target.is_file() and target.is_relative_to(tree.root):
-                splits |= {name_key(PureWindowsPath(line.strip()).name): split for _, line in read_lines(target)}
+            # The entry starts from a folder on the exporting machine, so only its end is compared.
+            parts = tuple(part for part in PureWindowsPath(entry).parts if part != "..")
+            if entry.lower().endswith(".txt"):
+                for listing in _ending_in(parts, tree.named(parts[-1].casefold())):
+                    splits |= dict.fromkeys(tree.photos_listed(listing), split)
             else:
-                splits[target] = split
+                named = _ending_in(parts, {up for folder in folders for up in (folder, *folder.parents)})
+                splits |= {folder: split for folder in folders if any(map(folder.is_relative_to, named))}
     return splits
+
+
+def _ending_in(parts: tuple[str, ...], paths: Collection[Path]) -> list[Path]:
+    """The paths that share the longest end with `parts`."""
+    for start in range(len(parts)):
+        if found := [path for path in paths if path.parts[start - len(parts) :] == parts[start:]]:
+            return found
+    return []

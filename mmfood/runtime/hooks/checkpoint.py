@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from mmengine.dist import is_main_process
 from mmengine.fileio import LocalBackend, register_backend
@@ -11,7 +12,16 @@ from mmengine.runner import Runner
 from mmfood.data.duplicates import signatures_of
 from mmfood.files import write_file
 from mmfood.runtime.datasets import listings_of
-from mmfood.runtime.record import RECORD_KEY, Training, describe_training, make_record
+from mmfood.runtime.record import (
+    RECORD_KEY,
+    Record,
+    Training,
+    describe_training,
+    has_same_outputs,
+    make_record,
+    metainfo_in,
+)
+from mmfood.runtime.seen import signatures_seen
 from mmfood.runtime.upstream.mmengine_private import OwnSavingCheckpointHook
 from mmfood.runtime.weights import Content, to_plain
 from mmfood.runtime.work_dirs import POINTER, last_checkpoint, moved_to
@@ -31,12 +41,11 @@ class PortableCheckpointHook(OwnSavingCheckpointHook):
         super().__init__(**{"backend_args": dict(backend="mmfood_atomic"), **kwargs})
         self._earlier_run: list[Path] = []
         self._training = Training()
-        self._signatures: list[torch.Tensor] = []
+        self._parent = Record()
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: Content) -> None:
         """A model has also seen the photos of the run that it starts from."""
-        training = checkpoint.get(RECORD_KEY, {}).get("training", {})
-        self._signatures = [training["signatures"]] if "signatures" in training else []
+        self._parent = checkpoint.get(RECORD_KEY, Record())
 
     def before_train(self, runner: Runner) -> None:
         # mmengine deletes the best checkpoint that it remembers, which in a copied run is the original's.
@@ -46,15 +55,21 @@ class PortableCheckpointHook(OwnSavingCheckpointHook):
         super().before_train(runner)
         if is_main_process():
             self._training = describe_training(runner)
-            if photos := [
-                sample.photo for each in listings_of(runner.train_dataloader.dataset) for sample in each.samples
-            ]:
-                self._signatures.append(torch.from_numpy(signatures_of(photos)))
-                self._training["signatures"] = torch.cat(self._signatures).unique(dim=0)
+            if listings := listings_of(runner.train_dataloader.dataset):
+                photos = [sample.photo for listing in listings for sample in listing.samples]
+                signatures = np.concatenate([*self._seen_by_parent(runner), signatures_of(photos)])
+                self._training["signatures"] = torch.from_numpy(np.unique(signatures, axis=0))
             for partial in Path(self.out_dir).glob(".*.partial"):
                 partial.unlink()
             if runner.iter == 0:
                 self._earlier_run = [*Path(self.out_dir).glob("best_*.pth"), *self._periodic_checkpoints()]
+
+    def _seen_by_parent(self, runner: Runner) -> list[np.ndarray]:
+        """Where its data has moved, data with the same classes is taken for it."""
+        dataset = runner.train_dataloader.dataset
+        is_alike = has_same_outputs(self._parent.get("metainfo", {}), metainfo_in(dataset))
+        signatures = signatures_seen(self._parent, getattr(dataset, "data_root", None) if is_alike else None)
+        return [] if signatures is None else [signatures]
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: Content) -> None:
         hub = checkpoint["message_hub"]

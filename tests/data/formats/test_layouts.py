@@ -1,5 +1,6 @@
 """Exports as they vary beyond the examples."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from mmfood import InputError
 from mmfood.data.classes import palette
 from mmfood.data.masks import mask_png
 from mmfood.data.own import list_own
+from mmfood.data.own_dishes import list_own_dishes
+from mmfood.data.photos import png_bytes
 from mmfood.files import write_file
+from mmfood.report.folder import OutputFolder
 
 CORNERS = [[3, 2], [15, 2], [15, 11], [3, 11]]
 COCO_CORNERS = [3, 2, 16, 2, 16, 12, 3, 12]
@@ -175,6 +179,8 @@ def test_a_roboflow_project_may_share_its_name_with_a_class(root):
     [
         ([["egg-1", "egg-2"], ["egg-1"]], None, ("egg",)),
         ([["egg", "egg-2"]], None, ("egg",)),
+        ([["egg-1"], ["egg-2", "egg-3"], ["egg-4"]], None, ("egg",)),
+        ([["egg-1", "egg-2"]], "egg\nrice", ("egg", "rice")),
         ([["combo-1"], ["combo-2"], ["omega-3"]], None, ("combo-1", "combo-2", "omega-3")),
         ([["egg-1", "egg-2"]], "background\negg-1\negg-2", ("egg-1", "egg-2")),
     ],
@@ -211,6 +217,7 @@ def test_cvats_colours_may_come_as_a_palette_and_must_be_listed(root):
         ([(1, 255), (255,)], "background\nfood", [{0, 1, 255}, {0, 255}]),
         ([(1,), (255,)], "0 background\n1 food\n255 ignore", [{0, 1}, {0, 255}]),
         ([(1,), (255,)], "background\nfood", "1.png: holds 0 and 255, while other masks hold 0 and 1"),
+        ([(255,), (255,), (255, 1)], "background\nfood", "0.png: holds 0 and 255, while other masks hold 0 and 1"),
         ([(1,), (2,)], None, "no classes.txt that names their values"),
         ([(1,), (2,)], "Our foods\nbackground\nrice", "gives the background the id 1, but in the masks 0 surrounds"),
     ],
@@ -253,11 +260,172 @@ def test_xml_entities_and_yaml_objects_are_not_followed(root):
     assert read(root / "yaml")[0] == ("background", "made", "other") and not Path("made").exists()
 
 
-def test_results_inside_the_data_are_no_part_of_it(root):
-    expected = read(example("labelme_beside", root))
-    for folder, files in (("predicted", ["mmfood.json"]), ("work_dirs/run/test", ["mmfood.json", "metrics.json"])):
-        for name in files:
-            save(root / folder / name, {})
-        save(root / folder / "masks/tray_1.png", block(1))
-        save(root / folder / "panels/tray_1.jpg", noise())
-    assert read(root) == expected and list_own(root, "train").notes == []
+def shapes(root, *photos, label="rice"):
+    """Photos, each with LabelMe's file beside it."""
+    for photo in photos:
+        save(root / photo, noise())
+        save((root / photo).with_suffix(".json"), labelme(label, photo=Path(photo).name))
+
+
+def masks(root, *pairs, class_list="background\nrice"):
+    for photo, mask in pairs:
+        save(root / photo, noise())
+        save(root / mask, block(1))
+    save(root / "classes.txt", class_list)
+
+
+def names(root, split="train"):
+    return list(read(root, split)[1])
+
+
+def write_output(folder, command, files):
+    output = OutputFolder(folder, command, files)
+    output.begin()
+    for name, content in files.items():
+        output.write(name, json.dumps(content) if isinstance(content, dict) else content)
+    output.finish({})
+
+
+PREDICTED = {"predictions.csv": "", "masks/b.png": mask_png(block(1), palette(2)), "classes.txt": "background\nrice"}
+
+
+@pytest.mark.parametrize("folder", ["predicted", "train", "test", "."])
+def test_results_inside_the_data_are_no_part_of_it(root, folder):
+    shapes(root, "train/a.jpg", "test/b.jpg")
+    is_split = folder in ("train", "test")
+    files = (
+        PREDICTED | {"panels/b.png": png_bytes(Image.fromarray(noise()))} | ({"metrics.json": ""} if is_split else {})
+    )
+    write_output(root / folder, "test" if is_split else "predict", files)
+    assert read(root) == RICE and names(root, "test") == ["b"] and list_own(root, "train").notes == []
+
+
+@pytest.mark.parametrize(("drafts", "copied"), [("drafts", False), ("day 2", False), ("day 2", True)])
+def test_corrected_drafts_join_the_data(root, drafts, copied):
+    shapes(root, "day 1/b.jpg")
+    files = dict(PREDICTED)
+    for name in "bc":
+        save(root / f"day 2/{name}.jpg", noise())
+        files[f"labelme/{name}.json"] = labelme("rice", photo=f"../../day 2/{name}.jpg")
+    write_output(root / drafts, "predict", files)
+    corrected = save(root / drafts / "labelme/b.json", labelme("egg", photo="../../day 2/b.jpg"))
+    if copied:
+        shutil.copy(corrected, root / "day 2")
+    assert read(root) == (("background", "egg", "rice"), {"day 1/b": block(2).tolist(), "day 2/b": block(1).tolist()})
+    assert "left out 1 photos that have no annotation (day 2/c.jpg)" in list_own(root, "train").notes[0]
+    if not copied:
+        save(root / drafts / "classes.txt", "background\nrice\negg")
+        assert names(root / drafts) == ["b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("train", "held_out", "split"),
+    [("train", "eval", "test"), ("food_train", "food_val", "val"), ("test-1/train", "test-1/valid", "val")],
+)
+def test_other_names_of_splits(root, train, held_out, split):
+    shapes(root, f"{train}/a.jpg", f"{held_out}/b.jpg", "taste test/c.jpg")
+    assert sorted(names(root)) == ["a", "taste test/c"] and names(root, split) == ["b"]
+
+
+def test_coco_files_with_other_names(root):
+    for name in "abc":
+        save(root / f"images/{name}.jpg", noise())
+    for file, name in (("food_train", "a"), ("food_val", "b"), ("labels_lunch_2026-01-01", "c")):
+        save(root / f"{file}.json", coco(f"{name}.jpg"))
+    assert names(root) == ["a", "c"] and names(root, "val") == ["b"]
+
+
+def test_folders_decide_the_split_before_lists(root):
+    masks(root, ("train/img/a.jpg", "train/masks/a.png"), ("val/img/a.jpg", "val/masks/a.png"))
+    for split in ("train", "val"):
+        save(root / f"{split}.txt", "a")
+    assert read(root) == read(root, "val") == RICE
+
+
+@pytest.mark.parametrize("row", ["b 1", "b 1.JPG", "/data/JPEGImages/b 1.jpg SegmentationClass/b 1.png"])
+def test_rows_of_a_splits_list(root, row):
+    masks(root, *((f"JPEGImages/{name}.jpg", f"SegmentationClass/{name}.png") for name in ("a", "b 1")))
+    save(root / "val.txt", row)
+    assert names(root) == ["a"] and names(root, "val") == ["b 1"]
+
+
+def test_each_yolo_export_has_its_own_classes(root):
+    for batch, class_list in (("one", "egg\nrice"), ("two", "rice\nsoup")):
+        save(root / batch / "images/a.jpg", noise())
+        save(root / batch / "labels/a.txt", "0 0 0 1 0 1 1 0 1")
+        save(root / batch / "classes.txt", class_list)
+    classes, found = read(root)
+    assert [classes[np.max(mask)] for mask in found.values()] == ["egg", "rice"] and "soup" in classes
+
+
+@pytest.mark.parametrize("val", ["images/b", "/content/food/images/b/", "lists/second.txt"])
+def test_yolos_splits_start_from_another_folder(root, val):
+    for name in "ab":
+        save(root / f"food/images/{name}/{name}.jpg", noise())
+        save(root / f"food/labels/{name}/{name}.txt", "0 0 0 1 0 1 1")
+    save(root / "food/lists/second.txt", "./images/b/b.jpg")
+    path = save(root / "data.yaml", f"path: food\ntrain: images/a\nval: {val}\nnames: [rice]")
+    assert names(root) == ["a/a"] and names(root, "val") == ["b/b"]
+    save(path, path.read_text() + "\nkpt_shape: [2, 2]")
+    with pytest.raises(InputError, match="describes keypoints"):
+        read(root)
+
+
+@pytest.mark.parametrize(("file", "content"), [("day 2/a.json", labelme("rice")), ("coco.json", coco("day 2/a.jpg"))])
+def test_an_annotation_does_not_take_another_folders_photo(root, file, content):
+    for photo in ("day 1/a.jpg", "day 2/b.jpg"):
+        save(root / photo, noise())
+    save(root / file, content)
+    listing = list_own(root, "train")
+    assert listing.samples == [] and "is missing" in listing.problems[0]
+
+
+def test_numbered_servings_in_coco(root):
+    save(root / "a.jpg", noise())
+    content = coco("a.jpg", categories=("egg-1", "egg-2"))
+    content["annotations"].append(dict(content["annotations"][0], category_id=0))
+    save(root / "coco.json", content)
+    assert read(root) == (("background", "egg"), RICE[1])
+
+
+def test_a_list_whose_first_name_no_shape_has_is_refused(root):
+    shapes(root, "a.jpg")
+    save(root / "classes.txt", "apple\nrice")
+    with pytest.raises(InputError, match="'apple' may be the background"):
+        read(root)
+
+
+def test_the_own_layout_takes_nothing_else_for_data(root):
+    kept = ["a", "a_label", "vis/b", "test/c"]
+    masks(root, *((f"train/img/{name}.png", f"train/masks/{name}.png") for name in kept))
+    masks(
+        root, *((f"{folder}/img/d.jpg", f"{folder}/masks/d.png") for folder in ("rejected", "train (1)", "train/old"))
+    )
+    save(root / "test/img/e.jpg", noise())
+    save(root / "train/img/a.json", labelme("egg", photo="a.png"))
+    save(root / "train/labels.txt", "background\negg\nrice")
+    assert read(root) == (RICE[0], dict.fromkeys(kept, block(1).tolist()))
+    save(root / "train/img/f.jpg", noise())
+    assert "f.jpg: its annotation is missing" in list_own(root, "train").problems[0]
+    save(root / "train/classes.txt", "background\nwhite rice")
+    with pytest.raises(InputError, match=r"train/classes.txt: names white rice, which .* doesn't"):
+        read(root)
+
+
+@pytest.mark.parametrize(
+    ("folders", "sizes"),
+    [
+        (["food_train", "food_test"], dict(train=2, test=4)),
+        (["training", "validation", "evaluation"], dict(train=2, val=4, test=6)),
+        (["."], dict(train=2)),
+    ],
+)
+def test_folders_of_dishes(root, folders, sizes):
+    for count, folder in enumerate(folders, start=1):
+        for dish in ("egg", "rice"):
+            for index in range(count):
+                save(root / folder / dish / f"{index}.jpg", noise())
+    write_output(root / folders[0], "predict", {"panels/egg/0.png": png_bytes(Image.fromarray(noise()))})
+    listings = {split: list_own_dishes(root, split) for split in sizes}
+    assert {split: len(listing.samples) for split, listing in listings.items()} == sizes
+    assert listings["train"].classes == ("egg", "rice")
