@@ -118,3 +118,18 @@ Models:
     Config: configs/gourmetnet_unimib.py
     Metadata:
       Training Data: UNIMIB2016
+  - Name: bayes_gourmetnet_myfood
+    In Collection: Bayesian food segmentation
+    Config: configs/bayes_gourmetnet_myfood.py
+    Metadata:
+      Training Data: MyFood
+  - Name: bayes_dinov2_myfood
+    In Collection: Bayesian food segmentation
+    Config: configs/bayes_dinov2_myfood.py
+    Metadata:
+      Training Data: MyFood
+  - Name: bayes_dinov2_custom
+    In Collection: Bayesian food segmentation
+    Config: configs/bayes_dinov2_custom.py
+    Metadata:
+      Training Data: your own

@@ -38,7 +38,7 @@ def saved_config(checkpoint: ModelSource, options: Mapping[str, object] | None =
     with task.scope():
         testing = vetted_testing(record["testing"], model.name)
         cfg = Config(dict(testing, model=vetted_model(record["model"], model.name)))
-    cfg.update(default_scope=task.name, work_dir=str(model.first.path.parent), env_cfg=dict(cudnn_benchmark=True))
+    cfg.update(default_scope=task.name, work_dir=str(model.work_dir), env_cfg=dict(cudnn_benchmark=True))
     return configure(cfg, options, **settings)
 
 

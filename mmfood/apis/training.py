@@ -7,8 +7,10 @@ from pathlib import Path
 from mmengine.config import Config
 from mmengine.dist import get_world_size
 
+from mmfood import shipped
 from mmfood.data.samples import HoldOut
 from mmfood.errors import InputError, raise_problems
+from mmfood.files import PathLike
 from mmfood.runtime.config import model_config
 from mmfood.runtime.datasets import dataset_class, dataset_configs, list_datasets, tell_of
 from mmfood.runtime.hooks.resume import checkpoint_to_resume
@@ -20,13 +22,21 @@ from mmfood.runtime.task import task_for
 from mmfood.runtime.work_dirs import last_checkpoint
 
 
-def train(cfg: Config) -> Path | None:
-    """Check the data, fit the model's outputs to its classes, and train. Gives the last checkpoint."""
+def train(cfg: Config, extend: PathLike | None = None) -> Path | None:
+    """Check the data, fit the model's outputs to its classes, and train. Gives the last checkpoint.
+
+    Args:
+        extend: A model with a frozen backbone, which learns the data's foods and keeps its own.
+    """
     cfg = copy.deepcopy(cfg)
     task = task_for(cfg.get("default_scope"))
     join_processes_of(cfg)
     _make_paths_absolute(cfg)
     with task.scope():
+        if cfg.get("load_from"):
+            cfg.load_from = str(shipped.model(cfg.load_from) or cfg.load_from)
+        if extend:
+            task.extend(cfg, _to_extend(cfg, extend))
         _follow_the_start(cfg)
         datasets = list_datasets(cfg, ("train", "val"))
         if "train" in datasets:
@@ -40,6 +50,15 @@ def train(cfg: Config) -> Path | None:
             cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
         FoodRunner.for_training(cfg).train()
     return last_checkpoint(cfg.work_dir)
+
+
+def _to_extend(cfg: Config, source: PathLike) -> Checkpoint:
+    model = SavedModel.open(source)
+    if cfg.get("load_from") or len(model.checkpoints) > 1:
+        raise InputError(f"{model.name}: --extend starts from a single model, so it takes no load_from or ensemble.")
+    if model.first.path.resolve().parent == Path(cfg.work_dir).resolve():
+        raise InputError(f"{cfg.work_dir}: holds the model to extend, which stays as it is. Name a new --work-dir.")
+    return model.first
 
 
 def _make_paths_absolute(cfg: Config) -> None:

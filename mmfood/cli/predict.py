@@ -8,7 +8,7 @@ from mmfood.cli import common
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint file, or a work directory")
+    parser.add_argument("checkpoint", metavar="MODEL", help="a checkpoint, a work directory, or myfood")
     parser.add_argument("inputs", metavar="INPUT", nargs="+", help="photos, and folders of them")
     parser.add_argument("--out", metavar="O", required=True, help="the folder for the results")
     common.add_save_as(parser, "the masks")

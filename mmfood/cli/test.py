@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mmfood import shipped
 from mmfood.cli import common
-from mmfood.shipped import CONFIG_DIR
 
 if TYPE_CHECKING:
     from mmfood.report.metrics import Metrics
@@ -64,9 +64,9 @@ def _names_a_config(name: str, is_alone: bool) -> bool:
     if path.suffix in _CONFIG_SUFFIXES:
         return True
     # A run's folder has the name of its shipped config.
-    if (CONFIG_DIR / f"{name}.py").is_file() and not (is_alone and (path / "last_checkpoint").exists()):
+    if (shipped.CONFIG_DIR / f"{name}.py").is_file() and not (is_alone and (path / "last_checkpoint").exists()):
         return True
-    return not (path.exists() or path.suffix in _CHECKPOINT_SUFFIXES)
+    return not (path.exists() or path.suffix in _CHECKPOINT_SUFFIXES or shipped.model(name))
 
 
 def print_metrics(metrics: "Metrics") -> None:

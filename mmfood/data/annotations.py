@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mmfood.data.classes import IGNORE, ids_by_name
+from mmfood.data.classes import IGNORE, ids_by_name, is_background
 from mmfood.data.folders import name_key
 from mmfood.data.masks import Colour, read_mask
 from mmfood.data.photos import Size
@@ -51,9 +51,11 @@ class MaskFile:
         if names == classes and not self.legend.white_is_food:
             return values
         ids, class_of_value = ids_by_name(classes), np.full(IGNORE + 1, IGNORE, np.uint8)
+        if not any(map(is_background, names)):  # Then the first is, under a name of its own.
+            ids[name_key(names[0])] = 0
         class_of_value[: len(names)] = [_class_id(self.path, name, ids, classes) for name in names]
         if self.legend.white_is_food:
-            class_of_value[IGNORE] = 1
+            class_of_value[IGNORE] = class_of_value[: len(names)].max()
         return np.asarray(class_of_value[values])
 
     def digest(self) -> str:

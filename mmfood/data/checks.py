@@ -53,6 +53,7 @@ def label_problems(splits: Mapping[str, Listing[Sample]], counts: Mapping[str, n
                 f"{IGNORE} means ignore, so none would be learned. Save each food as its id."
             ]
         return [f"{train.folder}: no annotation marks any food."]
+    learned[: train.known] = 1
     problems = []
     for name, split in splits.items():
         for class_id in np.flatnonzero((counts[name].sum(0)[1:IGNORE] > 0) & (learned[1:IGNORE] == 0)) + 1:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmfood.data.annotations import Drawing, RegionSet
-from mmfood.data.classes import classes_from_labels, is_background, read_classes, refuse_first_line
+from mmfood.data.classes import IGNORE, classes_from_labels, is_background, read_classes, refuse_first_line
 from mmfood.data.folders import child, name_key, subfolders, unique_names, unread_note
 from mmfood.data.formats import READERS
 from mmfood.data.formats.export import Export
@@ -42,12 +42,19 @@ def list_own(
     upright: bool = True,
     classes: tuple[str, ...] = (),
     hold_out: float | HoldOut | None = None,
+    extends: tuple[str, ...] = (),
 ) -> Listing[Sample]:
-    """List a split. `classes` are a trained model's, and number the labels of formats that give names."""
+    """List a split.
+
+    Args:
+        classes: A trained model's, which the annotations' names are matched with.
+        extends: Those of a model that will learn this data. They come first, and the data's others after them.
+    """
     if ann_format and ann_format not in READERS:
         raise InputError(f"ann_format={ann_format!r} is unknown. Choose from {', '.join(READERS)}.")
     reading = _read(root, ann_format, classes)
     export = reading.export
+    names = _after(extends, export.classes) if extends and not classes else export.classes
     photos = defaultdict(list)
     for photo in sorted(export.annotations):
         photos[export.splits[photo] or "train"].append(photo)
@@ -55,12 +62,21 @@ def list_own(
     named = [name for name in SPLITS if photos[name] or export.problems.get(name) or unlabelled[name]] or ["train"]
     listings = {}
     for name in named:
-        listing = listings[name] = Listing[Sample](_folder_of(export, photos[name]), export.classes)
+        listing = listings[name] = Listing[Sample](_folder_of(export, photos[name]), names, known=len(extends))
         for photo, output_name in zip(photos[name], _names_of(export.tree, photos[name]), strict=True):
             listing.samples.append(Sample(output_name, photo, export.annotations[photo], upright))
         listing.problems += [*export.problems.get(name, []), *export.problems.get(None, []), *unlabelled[name]]
         listing.notes += export.notes
     return pick_split(listings, split, hold_out, root, reading.title)
+
+
+def _after(known: tuple[str, ...], found: tuple[str, ...]) -> tuple[str, ...]:
+    """The known classes, and then the foods among `found` that they lack."""
+    keys = set(map(name_key, known))
+    classes = (*known, *(name for name in found[1:] if name_key(name) not in keys))
+    if len(classes) > IGNORE:
+        raise InputError(f"the model and the data have {len(classes) - 1} foods together. The limit is {IGNORE - 1}.")
+    return classes
 
 
 def formats_in(root: Path) -> list[str]:
@@ -92,7 +108,9 @@ def _read(root: Path, ann_format: str | None, trained: tuple[str, ...]) -> _Read
         _merge(other, export)
     if not export.annotations and not tree.photos:
         raise InputError(f"{root}: no photos found beside the {READERS[chosen[0]].TITLE} annotations. Export them too.")
-    export.classes = export.classes or trained or _named_classes(export, has_own_list="yolo" in chosen)
+    if trained and _after(trained, export.classes) == trained:  # Masks of some of its foods, in any order.
+        export.classes = trained
+    export.classes = export.classes or _named_classes(export, has_own_list="yolo" in chosen)
     export.notes += _notes_on(export)
     _latest[:] = [_Reading(key, " and ".join(READERS[name].TITLE for name in chosen), export)]
     return _latest[0]

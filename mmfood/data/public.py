@@ -3,15 +3,18 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from mmfood.data.annotations import MaskFile
-from mmfood.data.classes import read_classes
+from mmfood.data.annotations import Legend, MaskFile
+from mmfood.data.classes import IGNORE_NAME, read_classes
 from mmfood.data.folders import child, files_by_stem, locate, name_key, require, stem_below
+from mmfood.data.own import list_own
 from mmfood.data.photos import image_size
 from mmfood.data.samples import Listing, Sample
+from mmfood.data.splits import MissingSplit
 from mmfood.data.text import SEPARATORS, read_lines
 from mmfood.errors import InputError
 
 FOOD201_OUTPUTS = 209
+_MYFOOD_FOODS = ("apple", "beans", "boiled egg", "chicken breast", "rice", "salad", "spaghetti", "fried egg", "steak")
 
 
 def list_uec(root: Path, split: str, inner_name: str) -> Listing[Sample]:
@@ -40,8 +43,25 @@ def list_foodseg103(root: Path, split: str) -> Listing[Sample]:
     inner = root if child(root, "img_dir") else locate(root, "img_dir").parent
     classes = read_classes(child(inner, "category_id.txt") or require(inner.parent, "category_id.txt"), distinct=False)
     photos, masks = require(inner, f"img_dir/{split}"), require(inner, f"ann_dir/{split}")
+    return _pair(Listing[Sample](photos, classes), _stems_in(photos, masks), photos, masks)
+
+
+def list_myfood(root: Path, split: str) -> Listing[Sample]:
+    """MyFood as it is published, or a copy in mmfood's own layout. The value 1, for any other food, is ignored."""
+    classes = ("background", *_MYFOOD_FOODS)
+    if child(root, "classes.txt") and not child(root, "train_ann"):
+        return list_own(root, split, "masks", classes=classes)
+    inner = locate(root, "train_ann").parent
+    if not child(inner, split):
+        raise MissingSplit(f"{inner}: has no {split} folder. Unpack the archive again.")
+    photos, masks = require(inner, split), require(inner, f"{split}_ann")
+    legend = Legend(("background", IGNORE_NAME, *_MYFOOD_FOODS))
+    return _pair(Listing[Sample](photos, classes), _stems_in(photos, masks), photos, masks, legend=legend)
+
+
+def _stems_in(photos: Path, masks: Path) -> list[str]:
     found = {key: stem_below(path, folder) for folder in (masks, photos) for key, path in files_by_stem(folder).items()}
-    return _pair(Listing[Sample](photos, classes), sorted(found.values()), photos, masks)
+    return sorted(found.values())
 
 
 def read_ids(path: Path) -> list[str]:
@@ -51,7 +71,12 @@ def read_ids(path: Path) -> list[str]:
 
 
 def _pair(
-    listing: Listing[Sample], names: Iterable[str], photos: Path, masks: Path, red_channel: bool = False
+    listing: Listing[Sample],
+    names: Iterable[str],
+    photos: Path,
+    masks: Path,
+    red_channel: bool = False,
+    legend: Legend | None = None,
 ) -> Listing[Sample]:
     """Add each named photo with its mask, which describes the stored pixels unless only the turned fit."""
     photo_files, mask_files = files_by_stem(photos), files_by_stem(masks, [".png"])
@@ -69,5 +94,5 @@ def _pair(
                 )
             else:
                 name = stem_below(photo, photos)
-                listing.samples.append(Sample(name, photo, MaskFile(mask, red_channel), upright=swapped))
+                listing.samples.append(Sample(name, photo, MaskFile(mask, red_channel, legend), upright=swapped))
     return listing

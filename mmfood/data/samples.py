@@ -105,6 +105,8 @@ class Listing(Generic[AnySample]):
     """Where photos were held out, the names on both sides."""
     excluded: list[str] = field(default_factory=list)
     """The photos that a review list left out."""
+    known: int = 0
+    """How many of the first classes a model has learned already, so that they need no photo."""
 
     @contextmanager
     def collecting(self) -> Iterator[None]:

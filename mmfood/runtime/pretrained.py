@@ -13,23 +13,41 @@ from mmengine.runner import CheckpointLoader
 from mmfood.errors import InputError, abridge
 from mmfood.runtime.weights import misfits, read_checkpoint, weights_of
 
+_HUB_FILE = "model.safetensors"
 _ADVICE = (
     "Name other weights with --cfg-options model.backbone.init_cfg.checkpoint=FILE_OR_TIMM_NAME, or train "
     "from scratch with model.backbone.init_cfg=None."
 )
 
 
+def hub_file(repository: str) -> Path:
+    """The weights of a model on Hugging Face. Once they are in its cache, no network is needed."""
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(repository, _HUB_FILE), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, _HUB_FILE))
+    except Exception as error:  # Each client has network errors of its own.
+        raise InputError(
+            f"can't get the weights {repository} from Hugging Face: {_first_line(error)}\nTo work offline, run "
+            f"`hf download {repository} {_HUB_FILE}` on a connected machine, and copy the folder "
+            f"models--{repository.replace('/', '--')} from its cache into {constants.HF_HUB_CACHE}."
+        ) from None
+
+
 def fetch_weights(source: str) -> dict[str, torch.Tensor]:
     """Weights from a file, a URL, an `open-mmlab://` name or a `timm/` name on Hugging Face."""
     try:
         if source.startswith("timm/") and not Path(source).exists():
-            from huggingface_hub import hf_hub_download
-
-            return weights_of(read_checkpoint(hf_hub_download(source, "model.safetensors")))
+            return weights_of(read_checkpoint(hub_file(source)))
         return weights_of(CheckpointLoader.load_checkpoint(source, "cpu"))
-    except Exception as error:  # Each client has network errors of its own.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"can't get the ImageNet weights {source}: {cause}\n{_ADVICE}") from None
+    except Exception as error:
+        raise InputError(f"can't get the ImageNet weights {source}: {_first_line(error)}\n{_ADVICE}") from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def skip_initial_weights(model: BaseModel) -> None:

@@ -12,6 +12,7 @@ from mmengine.model import BaseModel, revert_sync_batchnorm
 from mmengine.registry import MODELS
 
 import mmfood
+from mmfood import shipped
 from mmfood.answers.calibration import Calibration
 from mmfood.answers.card import ModelCard
 from mmfood.errors import InputError, abridge
@@ -82,13 +83,13 @@ class SavedModel:
 
     @classmethod
     def open(cls, sources: "ModelSource") -> "SavedModel":
-        """Open a checkpoint, the chosen one of a work directory, or a list of either."""
+        """Open a checkpoint, the chosen one of a work directory, a shipped model by its name, or a list of these."""
         if isinstance(sources, SavedModel):
             return sources
         given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
         if not 1 <= len(given) <= MAX_MEMBERS:
             raise InputError(f"{len(given)} checkpoints were named. Name from 1 to {MAX_MEMBERS}.")
-        paths = tuple(chosen_checkpoint(path) if Path(path).is_dir() else Path(path) for path in given)
+        paths = tuple(map(_file_of, given))
         checkpoints, calibrations = [], []
         for path in paths:
             content = read_checkpoint(path)
@@ -107,7 +108,13 @@ class SavedModel:
 
     @property
     def name(self) -> str:
-        return " + ".join(map(str, self.paths))
+        return " + ".join(path.stem if path.parent == shipped.MODEL_DIR else str(path) for path in self.paths)
+
+    @property
+    def work_dir(self) -> Path:
+        """Where its results go by default."""
+        folder = self.first.path.parent
+        return Path("work_dirs") if folder == shipped.MODEL_DIR else folder
 
     def build(self, device: torch.device, config: ConfigDict | None = None) -> list[BaseModel]:
         """The networks. `config` describes the first, and any other that doesn't describe itself."""
@@ -146,6 +153,10 @@ class SavedModel:
 
 
 ModelSource = PathLike | Sequence[PathLike] | SavedModel
+
+
+def _file_of(source: PathLike) -> Path:
+    return shipped.model(source) or (chosen_checkpoint(source) if Path(source).is_dir() else Path(source))
 
 
 def _with_record(checkpoint: Checkpoint) -> Content:

@@ -20,6 +20,7 @@ from mmfood.report.pages import Section
 from mmfood.report.tables import Table
 from mmfood.runtime.estimator import TorchEstimator
 from mmfood.runtime.record import Metainfo
+from mmfood.runtime.saved import Checkpoint
 from mmfood.runtime.test_loop import EstimatorTestLoop
 
 _PLUGINS = {"mmseg": "mmfood.seg", "mmpretrain": "mmfood.cls"}
@@ -46,6 +47,14 @@ class Task(ABC):
     def fit_training(self, cfg: Config, metainfo: Metainfo) -> None:
         """Fit a config to the dataset that it will train on."""
         self.fit_to_classes(cfg.model, metainfo)
+
+    def extend(self, cfg: Config, checkpoint: Checkpoint) -> None:
+        """Have a training config add its data's classes and examples to a trained model."""
+        raise InputError(
+            f"{checkpoint.path}: --extend needs a checkpoint and a config with a frozen backbone, such as "
+            "bayes_dinov2_custom. For others, train on the old and the new photos together, with --cfg-options "
+            f"load_from={checkpoint.path}."
+        )
 
     @abstractmethod
     def estimator(self, models: Sequence[BaseModel], card: ModelCard, chunk_size: int | None = None) -> TorchEstimator:

@@ -10,6 +10,15 @@ from mmfood.errors import InputError, suggest
 from mmfood.runtime.pretrained import PretrainedBackbone
 
 
+def require_timm_model(model_name: str) -> None:
+    """A name may end with the tag of its weights, as in 'convnext_tiny.fb_in22k'."""
+    import timm
+
+    known = timm.list_pretrained() if "." in model_name else timm.list_models()
+    if model_name not in known:
+        raise InputError(f"model_name={model_name!r} is not in timm.{suggest(model_name, known)}")
+
+
 class TimmBackbone(PretrainedBackbone):
     """`network` is `timm.create_model(model_name, **options)`."""
 
@@ -17,8 +26,7 @@ class TimmBackbone(PretrainedBackbone):
         import timm
 
         super().__init__(init_cfg)
-        if ":" in model_name or not timm.is_model(model_name):
-            raise InputError(f"model_name={model_name!r} is not in timm.{suggest(model_name, timm.list_models())}")
+        require_timm_model(model_name)
         self.model_name = model_name
         self._create = partial(timm.create_model, model_name, **options)  # type: ignore[arg-type]
         self.network = self._create()

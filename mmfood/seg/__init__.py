@@ -6,6 +6,7 @@ import mmfood.runtime.runner  # noqa: F401  (MMSeg can't be imported before the 
 from mmfood.runtime.upstream import mmseg_patches
 from mmfood.seg import datasets, transforms
 from mmfood.seg.backbones import BayesResNet, BayesResNetV1c, BayesTimmBackbone
+from mmfood.seg.frozen import ExtendHook, FrozenSegmentor, FrozenViT, PatchHead
 from mmfood.seg.gourmetnet import ChannelAttention, GourmetNetHead, SpatialAttention, WASPv2
 from mmfood.seg.hook import MCDropoutHook
 from mmfood.seg.iou import FoodIoUMetric
@@ -24,12 +25,16 @@ __all__ = [
     "BayesResNetV1c",
     "BayesTimmBackbone",
     "ChannelAttention",
+    "ExtendHook",
     "FoodIoUMetric",
     "FoodSegmentor",
+    "FrozenSegmentor",
+    "FrozenViT",
     "GourmetNetHead",
     "MCDropoutHook",
     "MCDropoutTestLoop",
     "MCSampler",
+    "PatchHead",
     "SpatialAttention",
     "UncertaintyMetric",
     "WASPv2",

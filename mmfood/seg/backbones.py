@@ -14,7 +14,7 @@ from mmfood.runtime.pretrained import PretrainedBackbone
 from mmfood.runtime.timm_models import TimmBackbone
 
 
-def _dropout(rate: float) -> nn.Dropout:
+def checked_dropout(rate: float) -> nn.Dropout:
     if not 0 <= rate < 1:
         raise InputError(f"dropout={rate} must be at least 0 and below 1.")
     return nn.Dropout(rate)
@@ -33,7 +33,7 @@ class BayesResNet(PretrainedBackbone, ResNet):
         kwargs["init_cfg"] = _init_cfg(pretrained, kwargs.get("init_cfg"))
         ResNet.__init__(self, depth, **kwargs)
         for name in self.res_layers if dropout else ():
-            getattr(self, name).add_module("dropout", _dropout(dropout))
+            getattr(self, name).add_module("dropout", checked_dropout(dropout))
 
     def train(self, mode: bool = True) -> "BayesResNet":
         super().train(mode)
@@ -81,7 +81,7 @@ class BayesTimmBackbone(TimmBackbone):
             if site not in modules:
                 choices = [name for name in modules if name and name.count(".") <= site.count(".")]
                 raise InputError(f"dropout site {site!r} is not in {model_name}. It has {', '.join(choices)}.")
-            self.dropouts[site.replace(".", "_")] = layer = _dropout(dropout)
+            self.dropouts[site.replace(".", "_")] = layer = checked_dropout(dropout)
             modules[site].register_forward_hook(partial(_drop_output, layer))
 
     def forward(self, photos: Tensor) -> tuple[Tensor, ...]:

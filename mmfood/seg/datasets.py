@@ -63,8 +63,9 @@ class FoodSegDataset(AnnotatedPhotos):
         upright: bool = True,
         classes: Sequence[str] = (),
         hold_out: float | HoldOut | None = None,
+        extends: Sequence[str] = (),
     ) -> Listing[Sample]:
-        return own.list_own(root, split, ann_format, upright, tuple(classes), hold_out)
+        return own.list_own(root, split, ann_format, upright, tuple(classes), hold_out, tuple(extends))
 
     @classmethod
     def follow_training(cls, options: ConfigDict, trained_on: Mapping[str, object], classes: Sequence[str]) -> None:
@@ -120,3 +121,9 @@ class Food201Dataset(PublicDataset):
 class FoodSeg103Dataset(PublicDataset):
     def list_split(self, root: Path, split: str) -> Listing[Sample]:
         return public.list_foodseg103(root, split)
+
+
+@DATASETS.register_module()
+class MyFoodDataset(AnnotatedPhotos):
+    def list_split(self, root: Path, split: str) -> Listing[Sample]:
+        return public.list_myfood(root, split)

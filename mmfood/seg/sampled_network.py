@@ -1,6 +1,7 @@
 """One segmentor, copied and made ready for fast passes with chosen dropout masks."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import torch
@@ -13,8 +14,10 @@ from mmfood.answers.settings import Sampling
 from mmfood.runtime.devices import has_bfloat16
 from mmfood.runtime.estimator import Packed
 from mmfood.seg.backbones import BayesResNet, BayesResNetV1c, BayesTimmBackbone
+from mmfood.seg.frozen import FrozenSegmentor
 from mmfood.seg.fusion import inference_copy
 from mmfood.seg.gourmetnet import GourmetNetHead
+from mmfood.seg.photo_passes import PatchPasses, PhotoPasses, PixelPasses
 from mmfood.seg.segmentor import Meta
 from mmfood.uncertainty.masks import DropoutMasks
 from mmfood.uncertainty.modes import EmulatedBfloat16, PrivateRandomness
@@ -37,7 +40,6 @@ class SampledNetwork:
         self._model = inference_copy(model, torch.bfloat16 if self._in_bfloat16 else torch.float32, _known_parts(model))
         layers = samplable_layers(self._model)
         rewire(self._model, [layers[name] for name in sampling.layers if name in layers])
-        self.backbone, self.align_corners = self._model.backbone, self._model.align_corners
         self.classes = max(2, self._model.out_channels)
 
     def prepare(self, packed: Packed) -> tuple[Tensor, Meta]:
@@ -46,16 +48,28 @@ class SampledNetwork:
         data = self._model.data_preprocessor(dict(inputs=[packed["inputs"]], data_samples=[sample]), False)
         return data["inputs"], data["data_samples"][0].metainfo
 
-    def passes(self, inputs: Tensor, meta: Meta, masks: DropoutMasks) -> DropoutPasses:
-        return DropoutPasses(partial(self._logits, meta, PrivateRandomness(self._seed)), inputs, masks)
+    def begin(self, inputs: Tensor, meta: Meta, masks: DropoutMasks) -> PhotoPasses:
+        height, width = inputs.shape[2:]
+        if not isinstance(self._model, FrozenSegmentor):
+            passes = DropoutPasses(partial(self._logits, meta, PrivateRandomness(self._seed)), inputs, masks)
+            return PixelPasses(passes, self._model.backbone, height * width, self._model.align_corners)
+        head = self._model.decode_head
+        with self._in_precision():
+            photos, features = self._model.backbone(inputs)
+            patches = head.look_at((photos, features))
+            entered = head.entry(patches.descriptions.flatten(1, 2))
+        passes = DropoutPasses(self._in_precision()(head.decide), entered, masks)
+        return PatchPasses(passes, features, patches.guide, (height, width))
+
+    @contextmanager
+    def _in_precision(self) -> Iterator[None]:
+        emulation = EmulatedBfloat16() if self._emulates else nullcontext()
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._in_bfloat16), emulation:
+            yield
 
     def _logits(self, meta: Meta, randomness: PrivateRandomness, inputs: Tensor) -> Tensor:
         """Float32 logits [N, C, h, w], not yet enlarged where the model allows that."""
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._in_bfloat16), ExitStack() as modes:
-            if self._may_draw:
-                modes.enter_context(randomness)
-            if self._emulates:
-                modes.enter_context(EmulatedBfloat16())
+        with randomness if self._may_draw else nullcontext(), self._in_precision():
             if self._only_enlarges:
                 logits: Tensor = self._model.decode_head(self._model.extract_feat(inputs))
             else:

@@ -1,6 +1,6 @@
 """MC-dropout for any MMSeg EncoderDecoder. Testing, prediction, calibration and the audit all call it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -17,11 +17,11 @@ from mmfood.errors import InputError, abridge
 from mmfood.files import digest
 from mmfood.runtime.devices import has_bfloat16
 from mmfood.runtime.estimator import Packed, TorchEstimator, require_finite
+from mmfood.seg.photo_passes import PhotoPasses
 from mmfood.seg.sampled_network import SampledNetwork, bears_bfloat16, samplable_layers
 from mmfood.seg.segmentor import Meta, undo_padding
 from mmfood.uncertainty.masks import DropoutMasks
 from mmfood.uncertainty.moments import RunningMoments
-from mmfood.uncertainty.passes import DropoutPasses, tensors_in
 
 # Past this many pixels in a chunk, feature maps fall out of a CPU's cache.
 _CPU_CHUNK_PIXELS = 2 * 320 * 320
@@ -75,31 +75,25 @@ class MCSampler(TorchEstimator):
             raise InputError("the members of the ensemble pad a photo differently. Give them one test_cfg.")
         height, width = inputs.shape[2:]
         sampled = RunningMoments((height, width), self._networks[0].classes, self.device)
-        plain_logits, features = [], []
+        plain = RunningMoments((height, width), sampled.classes, self.device) if with_dropout_off and samples else None
+        features = []
         for network, (own_inputs, own_meta) in zip(self._networks, prepared, strict=True):
-            passes = network.passes(own_inputs, own_meta, self.masks_for(packed["inputs"]))
-            pooled = passes.observers[network.backbone] = _PooledFeatures()
-            self._add_passes(sampled, network, passes, samples, height * width)
-            features.append(pooled.mean())
-            if with_dropout_off and samples:
-                plain_logits.append((passes(None), network.align_corners))
-        estimate = _estimate(sampled, torch.cat(features), meta)
-        if not plain_logits:
-            return estimate, None
-        plain = RunningMoments((height, width), self._networks[0].classes, self.device)
-        for logits, align_corners in plain_logits:
-            plain.add(logits, align_corners)
-        return estimate, _estimate(plain, torch.cat(features), meta)
+            photo = network.begin(own_inputs, own_meta, self.masks_for(packed["inputs"]))
+            photo.add_to(sampled, self._sampled_logits(photo, samples, network.classes))
+            features.append(photo.features())
+            if plain:
+                photo.add_to(plain, [photo.passes(None)])
+        pooled = torch.cat(features)
+        return _estimate(sampled, pooled, meta), _estimate(plain, pooled, meta) if plain else None
 
-    def _add_passes(
-        self, moments: RunningMoments, network: SampledNetwork, passes: DropoutPasses, samples: int, pixels: int
-    ) -> None:
-        moments.add(passes(range(1) if samples else None), network.align_corners)
+    def _sampled_logits(self, photo: PhotoPasses, samples: int, classes: int) -> Iterator[Tensor]:
+        passes = photo.passes
+        yield passes(range(1) if samples else None)
         if samples and not passes.sites:
             raise InputError(f"no dropout layer ran, of {abridge(self.card.sampling.layers)}. Use --mc-samples 0.")
-        chunk = self._chunk(pixels, network.classes) if passes.stackable else 1
+        chunk = self._chunk(photo.cost, classes) if passes.stackable else 1
         for start in range(1, samples, chunk):
-            moments.add(passes(range(start, min(start + chunk, samples))), network.align_corners)
+            yield passes(range(start, min(start + chunk, samples)))
 
     def _chunk(self, pixels: int, classes: int) -> int:
         if self._chunk_size:
@@ -147,19 +141,3 @@ def _estimate(moments: RunningMoments, features: Tensor, meta: Meta) -> Segmenta
         confidence=confidence.clamp_(max=1).cpu().numpy(),
         photo_size=(width, height),
     )
-
-
-class _PooledFeatures:
-    """Averages a backbone's last output but one over positions and passes. The last knows little but the classes."""
-
-    def __init__(self) -> None:
-        self._total, self._count = torch.zeros(()), 0
-
-    def __call__(self, outputs: object) -> None:
-        maps = [tensor for tensor in tensors_in(outputs) if tensor.ndim == 4] or [torch.zeros(1, 1, 1, 1)]
-        chosen = maps[-2] if len(maps) > 1 else maps[0]
-        self._total = self._total + chosen.mean((2, 3)).float().sum(0)
-        self._count += len(chosen)
-
-    def mean(self) -> Tensor:
-        return self._total / self._count

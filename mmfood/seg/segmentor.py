@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from mmengine.config import ConfigDict
 from mmengine.logging import MessageHub
 from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
@@ -52,14 +53,23 @@ class FoodSegmentor(EncoderDecoder):
         super().__init__(**kwargs)
         self.balance = balance
         loss, head = self.decode_head.loss_decode, self.decode_head
-        self._plain_loss = (
+        self.has_plain_loss = (
             type(loss) is CrossEntropyLoss
             and not (loss.use_sigmoid or loss.use_mask or head.sampler)
             and loss.reduction == "mean"
         )
-        if balance and not self._plain_loss:
+        if balance and not self.has_plain_loss:
             raise InputError("model.balance weights a single softmax CrossEntropyLoss. Set it to 0 for others.")
         self.register_load_state_dict_pre_hook(_take_class_count)
+
+    def _init_decode_head(self, decode_head: ConfigDict) -> None:
+        """A head whose `in_channels` are None takes the backbone's widths."""
+        if "in_channels" in decode_head and decode_head["in_channels"] is None:
+            widths = self.backbone.stage_channels
+            stages = decode_head.get("in_index", (0, -1))
+            chosen = widths[stages] if isinstance(stages, int) else [widths[stage] for stage in stages]
+            decode_head = ConfigDict(decode_head, in_channels=chosen)
+        super()._init_decode_head(decode_head)
 
     def extract_feat(self, inputs: Tensor) -> list[Tensor]:
         if self.training and len(inputs) == 1:
@@ -72,22 +82,32 @@ class FoodSegmentor(EncoderDecoder):
     def _decode_head_forward_train(
         self, inputs: list[Tensor], data_samples: Sequence[SegDataSample]
     ) -> dict[str, Tensor]:
-        if not self._plain_loss:
+        if not self.has_plain_loss:
             return dict(super()._decode_head_forward_train(inputs, data_samples))
         head, loss = self.decode_head, self.decode_head.loss_decode
         labels = torch.cat([sample.gt_sem_seg.data for sample in data_samples])
         counted = labels != head.ignore_index
         labels = labels * counted
-        pixels = torch.bincount(labels[counted], minlength=self.num_classes)
-        power = -self.balance * _share_of_run_left()
-        class_weights = pixels.float().clamp(min=labels[0].numel() * _SMALLEST_CLASS_SHARE) ** power
-        if loss.class_weight is not None:
-            class_weights *= class_weights.new_tensor(loss.class_weight)
-        weights = class_weights[labels] * counted
+        weights = self.pixel_weights(labels, counted)
         weighted = loss.avg_non_ignore or self.balance or loss.class_weight is not None
         total = weights.sum().clamp(min=1e-12) if weighted else labels.numel()
         summed = enlarged_cross_entropy(head(inputs), labels, weights, head.align_corners)
         return {f"decode.{loss.loss_name}": loss.loss_weight * summed / total}
+
+    def pixel_weights(self, labels: Tensor, counted: Tensor) -> Tensor:
+        """The weight of each label [N, ...] in the loss: by the balance and `class_weight`, and 0 unless `counted`."""
+        pixels = torch.bincount(labels[counted], minlength=self.num_classes)
+        power = -self.balance * _share_of_run_left()
+        class_weights = pixels.float().clamp(min=labels[0].numel() * _SMALLEST_CLASS_SHARE) ** power
+        if (configured := self.decode_head.loss_decode.class_weight) is not None:
+            class_weights *= class_weights.new_tensor(configured)
+        return class_weights[labels] * counted
+
+    def fit_to_class_count(self, classes: int) -> None:
+        """Replace the layers whose size depends on it."""
+        head = self.decode_head
+        head.conv_seg = nn.Conv2d(head.channels, classes, 1, device=head.conv_seg.weight.device)
+        head.num_classes = head.out_channels = self.num_classes = self.out_channels = classes
 
     def val_step(self, data: Mapping[str, object]) -> Sequence[SegDataSample]:
         """The masks alone. The logits of 100 classes on a 12-megapixel photo would take 5 GB."""
@@ -118,5 +138,4 @@ def _take_class_count(model: FoodSegmentor, weights: Mapping[str, Tensor], prefi
     """Size the output layer for the weights. MMSeg's `init_model` would leave a misfitting one random."""
     saved, head = weights.get(f"{prefix}decode_head.conv_seg.weight"), model.decode_head
     if saved is not None and len(saved) != head.out_channels and saved.shape[1] == head.channels:
-        head.conv_seg = nn.Conv2d(head.channels, len(saved), 1, device=head.conv_seg.weight.device)
-        head.num_classes = head.out_channels = model.num_classes = model.out_channels = len(saved)
+        model.fit_to_class_count(len(saved))

@@ -15,7 +15,10 @@ from mmfood.report.metrics import Metrics
 from mmfood.report.pages import Section
 from mmfood.report.tables import Table
 from mmfood.runtime.record import Metainfo
+from mmfood.runtime.saved import Checkpoint
 from mmfood.runtime.task import Task
+from mmfood.seg.frozen import FrozenSegmentor
+from mmfood.seg.frozen.extending import configure_extension
 from mmfood.seg.sampler import MCSampler
 from mmfood.seg.test_loop import MCDropoutTestLoop
 
@@ -39,6 +42,11 @@ class SegmentationTask(Task):
                             f"model.{key}.loss_decode.class_weight has {len(weights)} weights, but the data has "
                             f"{count} classes. Give one for each, starting with the background."
                         )
+
+    def extend(self, cfg: Config, checkpoint: Checkpoint) -> None:
+        if not cfg.model.type == checkpoint.require_record()["model"]["type"] == FrozenSegmentor.__name__:
+            super().extend(cfg, checkpoint)
+        configure_extension(cfg, checkpoint)
 
     def estimator(self, models: Sequence[EncoderDecoder], card: ModelCard, chunk_size: int | None = None) -> MCSampler:
         sampler = MCSampler(models, card, chunk_size)

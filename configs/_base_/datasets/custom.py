@@ -1,4 +1,4 @@
-__data = dict(type="FoodSegDataset", data_root=None, ann_format=None)
+__data = dict(type="FoodSegDataset", data_root=None)
 __photo = dict(type="LoadPhoto", size=(320, 256), resample="bilinear")
 __train_steps = [
     __photo,

@@ -1,0 +1,87 @@
+"""One network's passes over one photo, and how they enter the sums at the input's size."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmfood.seg.frozen.guide import enlarge
+from mmfood.uncertainty.moments import RunningMoments
+from mmfood.uncertainty.passes import DropoutPasses, tensors_in
+
+_PIXELS_A_PATCH_COSTS = 25  # in memory, in a pass through a head on patches
+
+
+class PhotoPasses(Protocol):
+    passes: DropoutPasses
+    cost: int
+    """Of one pass, as that of a convolutional network on so many pixels."""
+
+    def add_to(self, moments: RunningMoments, chunks: Iterable[Tensor]) -> None:
+        """Add the outputs of `passes`."""
+
+    def features(self) -> Tensor:
+        """[channels], the backbone's, averaged over the photo and the passes so far."""
+
+
+class PixelPasses:
+    """The paper's way: each pass's logits are enlarged to the input's size."""
+
+    def __init__(self, passes: DropoutPasses, backbone: nn.Module, pixels: int, align_corners: bool) -> None:
+        self.passes, self.cost, self._align_corners = passes, pixels, align_corners
+        self._pooled = passes.observers[backbone] = _PooledFeatures()
+
+    def add_to(self, moments: RunningMoments, chunks: Iterable[Tensor]) -> None:
+        for logits in chunks:
+            moments.add(logits, self._align_corners)
+
+    def features(self) -> Tensor:
+        return self._pooled.mean()
+
+
+class PatchPasses:
+    """Samples the patches alone, and enlarges their mean probabilities and their mutual information once.
+
+    Args:
+        features: The backbone's, [1, channels, h, w].
+        guide: The weights for `enlarge`.
+        size: The input's height and width.
+    """
+
+    def __init__(self, passes: DropoutPasses, features: Tensor, guide: Tensor, size: tuple[int, int]) -> None:
+        self.passes, self._features, self._guide, self._size = passes, features, guide, size
+        self._grid = features.shape[2], features.shape[3]
+        self.cost = self._grid[0] * self._grid[1] * _PIXELS_A_PATCH_COSTS
+
+    def add_to(self, moments: RunningMoments, chunks: Iterable[Tensor]) -> None:
+        patches = RunningMoments(self._grid, moments.classes, self._features.device)
+        for logits in chunks:
+            patches.add(torch.unflatten(logits, 1, self._grid).movedim(-1, 1), align_corners=False)
+        probs, entropy, information = patches.finish()
+        information = torch.zeros_like(entropy) if information is None else information
+        moments.add_summary(patches.passes, self._enlarged(probs), self._enlarged(information[..., None])[..., 0])
+
+    def features(self) -> Tensor:
+        return self._features[0].mean((1, 2))
+
+    def _enlarged(self, values: Tensor) -> Tensor:
+        """[H, W, C] from [h, w, C]."""
+        return F.interpolate(enlarge(values[None], self._guide), self._size, mode="bilinear")[0].movedim(0, -1)
+
+
+class _PooledFeatures:
+    """Averages a backbone's last output but one over positions and passes. The last knows little but the classes."""
+
+    def __init__(self) -> None:
+        self._total, self._count = torch.zeros(()), 0
+
+    def __call__(self, outputs: object) -> None:
+        maps = [tensor for tensor in tensors_in(outputs) if tensor.ndim == 4] or [torch.zeros(1, 1, 1, 1)]
+        chosen = maps[-2] if len(maps) > 1 else maps[0]
+        self._total = self._total + chosen.mean((2, 3)).float().sum(0)
+        self._count += len(chosen)
+
+    def mean(self) -> Tensor:
+        return self._total / self._count

@@ -1,0 +1,122 @@
+"""How far a frozen DINOv2 gets on MyFood: with five photos a food, and when two foods are added to a model."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from mmfood.apis import Inferencer, load_config, open_split, print_table, train
+from mmfood.data import IGNORE, Listing, Sample
+from projects import study
+
+PHOTOS_A_FOOD = 5
+Labelled = tuple[Sample, np.ndarray]
+
+
+def labelled(split: Listing) -> list[Labelled]:
+    return [(sample, sample.mask(split.classes)) for sample in split.samples]
+
+
+def draw(photos: Sequence[Labelled], foods: Sequence[int], seed: int) -> list[Labelled]:
+    """For each of the foods, a few random photos in which it is the largest."""
+    largest = np.array([np.bincount(mask.ravel(), minlength=IGNORE)[1:IGNORE].argmax() + 1 for _, mask in photos])
+    rng = np.random.default_rng(seed)
+    chosen = [rng.choice(np.flatnonzero(largest == food), PHOTOS_A_FOOD, replace=False) for food in foods]
+    return [photos[index] for index in np.concatenate(chosen)]
+
+
+def write_data(root: Path, photos: Sequence[Labelled], classes: Sequence[str], foods: Sequence[int]) -> Path:
+    """A dataset that labels `foods` alone. Any other of the classes is left as background."""
+    new_ids = np.zeros(IGNORE + 1, np.uint8)
+    new_ids[[*foods, IGNORE]] = [*range(1, len(foods) + 1), IGNORE]
+    for folder in ("img", "masks"):
+        (root / "train" / folder).mkdir(parents=True, exist_ok=True)
+    (root / "classes.txt").write_text("\n".join(classes[class_id] for class_id in (0, *foods)), encoding="utf-8")
+    for sample, mask in photos:
+        link = root / "train/img" / sample.photo.name
+        link.unlink(missing_ok=True)
+        link.symlink_to(sample.photo)  # A link shares the photo's cached features.
+        Image.fromarray(new_ids[mask]).save(root / "train/masks" / f"{sample.photo.stem}.png")
+    return root
+
+
+def scores(checkpoint: Path, photos: Sequence[Labelled], classes: Sequence[str]) -> dict[str, float]:
+    """The IoU of each class that the model knows, in percent. Pixels of the others don't count."""
+    model = Inferencer(checkpoint)
+    ids = np.array([classes.index(name) for name in model.classes])
+    confusion = np.zeros((IGNORE + 1, len(classes)))
+    for sample, mask in tqdm(photos, "Scoring", unit="photo"):
+        pairs = mask.astype(int) * len(classes) + ids[model(sample.photo).mask]
+        confusion += np.bincount(pairs.ravel(), minlength=confusion.size).reshape(confusion.shape)
+    confusion = confusion[np.ix_(ids, ids)]
+    hits = confusion.diagonal()
+    return dict(zip(model.classes, 100 * hits / (confusion.sum(0) + confusion.sum(1) - hits), strict=True))
+
+
+class Runs:
+    def __init__(self, args: argparse.Namespace) -> None:
+        cfg = load_config("bayes_dinov2_myfood", data_root=args.data_root)
+        split = open_split(cfg, "train")
+        self.classes, self.training, self._args = split.classes, labelled(split), args
+        if args.tune:
+            self._scored = self.training[::5]
+            del self.training[::5]
+        else:
+            self._scored = labelled(open_split(cfg, "val"))
+
+    def run(
+        self, name: str, photos: Sequence[Labelled], foods: Sequence[int], extend: str | None = None, **settings: object
+    ) -> dict[str, float]:
+        """Train bayes_dinov2_custom, and score it. `extend` names an earlier run."""
+        folder = self._args.out / name
+
+        def compute() -> dict[str, float]:
+            data = write_data(folder / "data", photos, self.classes, foods)
+            cfg = load_config("bayes_dinov2_custom", data_root=data, work_dir=folder, hold_out=0, **settings)
+            return scores(train(cfg, extend and self._args.out / extend), self._scored, self.classes)
+
+        return study.once(folder / "scores.json", compute)
+
+
+def mean_of(ious: dict[str, float], names: Sequence[str]) -> float:
+    return float(np.mean([ious[name] for name in names]))
+
+
+def extension_row(runs: Runs, pair: str, seeds: Sequence[int]) -> list[str]:
+    added = pair.split(",")
+    new = [runs.classes.index(name) for name in added]
+    old = [food for food in range(1, len(runs.classes)) if food not in new]
+    kept = [runs.classes[food] for food in old]
+    without = [(sample, mask) for sample, mask in runs.training if not np.isin(mask, new).any()]
+    before = runs.run(f"without {pair}", without, old, input_size=224, epochs=4)
+    after = [
+        runs.run(f"adding {pair} {seed}", draw(runs.training, new, seed), new, f"without {pair}") for seed in seeds
+    ]
+    return [
+        " and ".join(added),
+        study.spread(mean_of(ious, added) for ious in after),
+        f"{mean_of(before, kept):.1f}",
+        study.spread(mean_of(ious, kept) for ious in after),
+    ]
+
+
+def main() -> None:
+    parser = study.start("few_photos", __doc__)
+    parser.add_argument("--seeds", type=int, nargs="*", default=[1, 2, 3], help="of the draws of five photos a food")
+    parser.add_argument("--pairs", nargs="*", default=["beans,spaghetti", "boiled egg,steak", "chicken breast,rice"])
+    parser.add_argument("--pair-seeds", type=int, nargs="+", default=[1, 2, 3], help="of the draws for each pair")
+    parser.add_argument("--tune", action="store_true", help="score on a fifth of train, and leave val untouched")
+    args = parser.parse_args()
+    runs = Runs(args)
+    foods = range(1, len(runs.classes))
+    few = [runs.run(f"few {seed}", draw(runs.training, foods, seed), foods) for seed in args.seeds]
+    rows = [extension_row(runs, pair, args.pair_seeds) for pair in args.pairs]
+    print_table(["Photos a food", "mIoU"], [[PHOTOS_A_FOOD, study.spread(mean_of(ious, runs.classes) for ious in few)]])
+    print_table(["Added", "Their IoU", "Old foods before", "Old foods after"], rows)
+
+
+if __name__ == "__main__":
+    main()
