@@ -9,11 +9,10 @@ model = dict(
     backbone=dict(
         _delete_=True,
         type="BayesTimmBackbone",
-        model_name="convnext_tiny",
+        model_name="convnext_tiny.fb_in22k",  # The weights, the dropout's places and the widths follow from it.
         dropout=0.1,
-        dropout_sites=["stages_0", "stages_1", "stages_2", "stages_3"],
-        init_cfg=dict(type="Pretrained", checkpoint="timm/convnext_tiny.fb_in22k"),
+        init_cfg=dict(type="Pretrained", checkpoint="timm"),
     ),
-    decode_head=dict(in_channels=(96, 768), channels=128),
+    decode_head=dict(in_channels=None, channels=128),
     balance=0.5,
 )

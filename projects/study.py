@@ -57,3 +57,10 @@ def spread(values: Iterable[float | None], digits: int = 1) -> str:
     known = [value for value in values if value is not None]
     deviation = f" ± {statistics.stdev(known):.{digits}f}" if len(known) > 1 else ""
     return f"{statistics.mean(known):.{digits}f}{deviation}" if known else "n/a"
+
+
+def link(path: Path, photo: Path) -> None:
+    """Put a photo into another dataset. A link, unlike a copy, shares its cached features."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.symlink_to(photo)

@@ -100,3 +100,14 @@ def mafood(root, cuisines=11, dishes=11):
         for i in part:
             save(root / f"images/dish_{i}/{split}.jpg", noise(seed=i))
     return root
+
+
+def myfood(root):
+    for split, count in (("train", 4), ("val", 2), ("test", 2)):
+        for index in range(count):
+            mask = block((2, 10)[index % 2])
+            mask[-4:] = 1  # Another food
+            opaque = np.full_like(mask, 255)
+            save(root / f"MyFood Dataset/{split}/{split}_{index}.png", np.dstack([noise(seed=index), opaque]))
+            save(root / f"MyFood Dataset/{split}_ann/{split}_{index}.png", np.dstack([mask, mask, mask, opaque]))
+    return root

@@ -121,6 +121,7 @@ def test_contract(name):
         ("bayes_deeplabv3plus_unimib", lambda data: replicas.unimib(data / "UNIMIB2016"), DEEPLAB),
         ("gourmetnet_food201", replicas.food201, GOURMET),
         ("bayes_gourmetnet_foodseg103", lambda data: replicas.foodseg103(data / "FoodSeg103"), GOURMET),
+        ("bayes_dinov2_myfood", lambda data: replicas.myfood(data / "MyFood"), ["input_size=42"]),
         ("hierarchical_mafood121", lambda data: replicas.mafood(data / "MAFood121", 3, 4), CLASSIFIER),
         ("hierarchical_mafood121_tli", lambda data: replicas.mafood(data / "MAFood121", 3, 4), CLASSIFIER),
     ],
@@ -134,7 +135,7 @@ def test_each_dataset_trains_and_tests(tmp_path, name, replica, options):
     truth = [sample.mask(listing.classes) if "mIoU" in metrics else sample.dish for sample in listing.samples]
     if "mIoU" in metrics:
         masks = [pixels(out / f"masks/{sample.name}.png") for sample in listing.samples]
-        right = np.concatenate([(mask == labels).ravel() for mask, labels in zip(masks, truth, strict=True)])
+        right = np.concatenate([(mask == labels)[labels != 255] for mask, labels in zip(masks, truth, strict=True)])
         assert metrics["aAcc"] == pytest.approx(100 * right.mean())
     else:
         named = [listing.classes.index(row["dish"]) for row in read_csv(out / "predictions.csv")]

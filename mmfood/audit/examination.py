@@ -12,6 +12,7 @@ from mmfood.report.folder import OutputFolder
 from mmfood.report.panels import Panel
 from mmfood.runtime.pipelines import unpack_photo
 from mmfood.seg import MCSampler
+from mmfood.seg.frozen import caching_features
 
 _BORDER_BRIGHTNESS = 0.3  # in the picture of suspect regions, beside a wide one's
 
@@ -28,7 +29,8 @@ class Examination:
         self._name, self._classes = split.samples[index].name, split.classes
         packed, self._annotation = split.load(index)
         self._inputs = packed["inputs"]
-        (self.estimate,) = sampler.estimate([packed])
+        with caching_features([split.samples[index].photo]):
+            (self.estimate,) = sampler.estimate([packed])
         self.labels = resize_map(self._annotation, size_of(self.estimate.probs))
         self._label_probs = self.estimate.probability_of(self.labels)
         self._suspicion, self._wide = faults.find_suspects(

@@ -1,4 +1,4 @@
-"""Cheap models that each miss one fold of the photos: a small head on frozen ImageNet features.
+"""Cheap models that each miss one fold of the photos: a small head on the config's frozen backbone.
 
 The backbone runs once for each photo, and all heads train on a bounded sample of its feature cells.
 """
@@ -21,6 +21,7 @@ from mmfood.runtime.components import building
 from mmfood.runtime.devices import has_bfloat16, with_fast_layout
 from mmfood.runtime.estimator import Packed
 from mmfood.seg import FoodSegmentor
+from mmfood.seg.frozen import caching_features
 from mmfood.uncertainty.passes import dropout_layers
 
 _POOL_ELEMENTS, _POOL_CELLS = 2**29, 2**20  # The sample of cells takes at most 1 GB.
@@ -67,7 +68,7 @@ def assign_folds(photos: int, folds: int, seed: int) -> np.ndarray:
 
 
 def frozen_trunk(model: ConfigDict, classes: int, device: torch.device) -> FoodSegmentor:
-    """A segmentor on the config's ImageNet backbone, without dropout, that awaits a `ProbeHead`."""
+    """A segmentor on the config's pretrained backbone, without dropout, that awaits a `ProbeHead`."""
     parts = ConfigDict({key: model[key] for key in ("data_preprocessor", "backbone", "pretrained") if key in model})
     parts.update(
         neck=dict(type="HypercolumnNeck"), decode_head=dict(type="ProbeHead", in_channels=1, num_classes=classes)
@@ -91,7 +92,8 @@ def pool_cells(
     for index in trange(photos, desc="Extracting features", unit="photo"):
         packed, labels = load(index)
         inputs = trunk.data_preprocessor(dict(inputs=[packed["inputs"]], data_samples=[packed["data_samples"]]))
-        (features,) = trunk.extract_feat(inputs["inputs"])
+        with caching_features([packed["data_samples"].img_path]):
+            (features,) = trunk.extract_feat(inputs["inputs"])
         cell_labels = torch.from_numpy(resize_map(labels, (features.shape[3], features.shape[2]))).flatten()
         labelled = (cell_labels != IGNORE).nonzero()[:, 0]
         share = max(1, min(_POOL_ELEMENTS // features.shape[1], _POOL_CELLS) // photos)

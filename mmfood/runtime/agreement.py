@@ -8,12 +8,14 @@ from mmfood.errors import InputError, abridge
 from mmfood.files import PathLike
 from mmfood.runtime.pipelines import Step, photo_steps
 from mmfood.runtime.record import Metainfo, Record
+from mmfood.runtime.timm_pyramids import stage_names
 from mmfood.runtime.weights import Content, misfits, to_plain, weights_of
 
 NOT_OF_A_RUN = {
     *("init_cfg", "pretrained", "checkpoint_path"),  # Any checkpoint replaces the initial weights.
     *("test_cfg", "samples", "seed", "stratified", "meta_keys"),  # These are chosen when testing.
     *("with_cp", "_scope_"),
+    "in_channels",  # It may be left to the backbone, and the weights' shapes tell it.
 }
 """Keys of a config that don't make a training run another run."""
 
@@ -45,7 +47,17 @@ def _comparable(value: object) -> object:
     value = to_plain(value)
     if isinstance(value, list | tuple):
         return [_comparable(item) for item in value]
+    if isinstance(value, dict) and value.get("type") == "BayesTimmBackbone":
+        return _spelled_out(value)
     return _SAME_NETWORK.get(value, value) if isinstance(value, str) else value
+
+
+def _spelled_out(backbone: dict[str, object]) -> dict[str, object]:
+    """A timm backbone with its dropout's places, and without the tag of its initial weights."""
+    name, sites = str(backbone.get("model_name")), backbone.get("dropout_sites")
+    return dict(
+        backbone, model_name=name.partition(".")[0], dropout_sites=stage_names(name) if sites is None else sites
+    )
 
 
 def _holds_dicts(items: Sequence[object]) -> bool:

@@ -9,6 +9,9 @@ from torch import Tensor
 from mmfood.errors import InputError, suggest
 from mmfood.runtime.pretrained import PretrainedBackbone
 
+OWN_WEIGHTS = "timm"
+"""As `init_cfg.checkpoint`, the weights that timm has for `model_name`."""
+
 
 def require_timm_model(model_name: str) -> None:
     """A name may end with the tag of its weights, as in 'convnext_tiny.fb_in22k'."""
@@ -25,8 +28,10 @@ class TimmBackbone(PretrainedBackbone):
     def __init__(self, model_name: str, init_cfg: ConfigDict | None, **options: object) -> None:
         import timm
 
-        super().__init__(init_cfg)
         require_timm_model(model_name)
+        if isinstance(init_cfg, dict) and init_cfg.get("checkpoint") == OWN_WEIGHTS:
+            init_cfg = ConfigDict(init_cfg, checkpoint=_published_weights(model_name))
+        super().__init__(init_cfg)
         self.model_name = model_name
         self._create = partial(timm.create_model, model_name, **options)  # type: ignore[arg-type]
         self.network = self._create()
@@ -52,6 +57,15 @@ class TimmBackbone(PretrainedBackbone):
             torch.default_generator.manual_seed(seed)
             overlay = dict(state_dict=dict(weights))
             return self._create(pretrained=True, pretrained_cfg_overlay=overlay).state_dict()
+
+
+def _published_weights(model_name: str) -> str:
+    import timm
+
+    published = timm.get_pretrained_cfg(model_name)
+    if not (published and published.hf_hub_id):
+        raise InputError(f"timm has no weights for {model_name}. Choose another, or set model.backbone.init_cfg=None.")
+    return published.hf_hub_id
 
 
 def _is_block_of(key: str, parts: set[str]) -> bool:

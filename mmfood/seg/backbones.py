@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from mmfood.errors import InputError
 from mmfood.runtime.pretrained import PretrainedBackbone
 from mmfood.runtime.timm_models import TimmBackbone
+from mmfood.runtime.timm_pyramids import InputFit, give_tensors, pyramid_options, stage_names
 
 
 def checked_dropout(rate: float) -> nn.Dropout:
@@ -53,28 +54,35 @@ class BayesResNetV1c(BayesResNet):
 
 @MODELS.register_module()
 class BayesTimmBackbone(TimmBackbone):
-    """Any timm model with a feature pyramid, with dropout after the modules that `dropout_sites` names.
+    """Any timm model that has feature maps, with dropout after each stage.
 
     Args:
-        model_name: A timm architecture, such as 'convnext_tiny'.
-        dropout_sites: Names of its modules, such as 'stages_0'.
+        model_name: A timm architecture, such as 'convnext_tiny'. It may end with the tag of its weights.
+        dropout_sites: Names of other modules to put dropout after, such as 'stages_0'.
         output_stride: 16 dilates the last stage, where the architecture can. None leaves it.
+        out_indices: By default the last four stages, or four evenly spaced blocks of a plain transformer.
     """
 
     def __init__(
         self,
         model_name: str,
-        dropout_sites: Sequence[str],
+        dropout_sites: Sequence[str] | None = None,
         dropout: float = 0.1,
         output_stride: int | None = None,
-        out_indices: Sequence[int] = (-4, -3, -2, -1),
+        out_indices: Sequence[int] | None = None,
         init_cfg: ConfigDict | None = None,
         pretrained: str | None = None,
     ) -> None:
-        stride = dict(output_stride=output_stride) if output_stride else {}
-        super().__init__(
-            model_name, _init_cfg(pretrained, init_cfg), features_only=True, out_indices=out_indices, **stride
-        )
+        chosen = dict(output_stride=output_stride, out_indices=out_indices)
+        options = pyramid_options(model_name) | {name: value for name, value in chosen.items() if value}
+        super().__init__(model_name, _init_cfg(pretrained, init_cfg), **options)
+        self.stage_channels = self.network.feature_info.channels()  # type: ignore[union-attr, operator]
+        self._fit = InputFit(self.network, model_name)
+        self.map_dropout: nn.Module = nn.Identity()
+        if dropout_sites is None:
+            dropout_sites = stage_names(model_name)
+            if not give_tensors(self.network, dropout_sites, self._fit):  # Then dropout follows the maps instead.
+                self.map_dropout, dropout_sites = checked_dropout(dropout), []
         self.dropouts = nn.ModuleDict()
         modules = dict(self.network.named_modules())
         for site in dropout_sites:
@@ -85,10 +93,10 @@ class BayesTimmBackbone(TimmBackbone):
             modules[site].register_forward_hook(partial(_drop_output, layer))
 
     def forward(self, photos: Tensor) -> tuple[Tensor, ...]:
-        maps = self.network(photos)
+        maps = self.network(self._fit(photos))
         if getattr(self.network, "output_fmt", None) == "NHWC":
             maps = [torch.permute(features, (0, 3, 1, 2)) for features in maps]
-        return tuple(maps)
+        return tuple(map(self.map_dropout, maps))
 
 
 def _drop_output(dropout: nn.Module, module: nn.Module, inputs: object, output: Tensor) -> object:

@@ -65,7 +65,10 @@ class FoodSegmentor(EncoderDecoder):
     def _init_decode_head(self, decode_head: ConfigDict) -> None:
         """A head whose `in_channels` are None takes the backbone's widths."""
         if "in_channels" in decode_head and decode_head["in_channels"] is None:
-            widths = self.backbone.stage_channels
+            if not (widths := getattr(self.backbone, "stage_channels", None)):
+                raise InputError(
+                    f"{type(self.backbone).__name__} doesn't tell its widths. Set decode_head.in_channels."
+                )
             stages = decode_head.get("in_index", (0, -1))
             chosen = widths[stages] if isinstance(stages, int) else [widths[stage] for stage in stages]
             decode_head = ConfigDict(decode_head, in_channels=chosen)

@@ -32,13 +32,10 @@ def write_data(root: Path, photos: Sequence[Labelled], classes: Sequence[str], f
     """A dataset that labels `foods` alone. Any other of the classes is left as background."""
     new_ids = np.zeros(IGNORE + 1, np.uint8)
     new_ids[[*foods, IGNORE]] = [*range(1, len(foods) + 1), IGNORE]
-    for folder in ("img", "masks"):
-        (root / "train" / folder).mkdir(parents=True, exist_ok=True)
+    (root / "train/masks").mkdir(parents=True, exist_ok=True)
     (root / "classes.txt").write_text("\n".join(classes[class_id] for class_id in (0, *foods)), encoding="utf-8")
     for sample, mask in photos:
-        link = root / "train/img" / sample.photo.name
-        link.unlink(missing_ok=True)
-        link.symlink_to(sample.photo)  # A link shares the photo's cached features.
+        study.link(root / "train/img" / sample.photo.name, sample.photo)
         Image.fromarray(new_ids[mask]).save(root / "train/masks" / f"{sample.photo.stem}.png")
     return root
 

@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +37,7 @@ def write_copy(splits: dict[str, Listing], root: Path, kinds: list[str], seed: i
             if sample.photo in damage and np.setdiff1d(mask, [0, IGNORE]).size:
                 mask = damage[sample.photo](np.array(read_photo(sample.photo)), mask, len(split.classes), rng)
             Image.fromarray(mask).save(made_room_for(root / name / "masks" / f"{sample.name}.png"))
-            shutil.copyfile(sample.photo, made_room_for(root / name / "img" / f"{sample.name}{sample.photo.suffix}"))
+            study.link(root / name / "img" / f"{sample.name}{sample.photo.suffix}", sample.photo)
     return [train.samples[index].name for index in chosen]
 
 

@@ -83,3 +83,10 @@ def test_the_real_annotation_files(real_data):
     assert len(read_classes(formats / "uecfoodpix/UECFOODPIXCOMPLETE_category_id.txt")) == 103
     assert len(read_classes(formats / "food201/mask_value_to_name.csv")) == 209
     assert len(read_classes(formats / "foodseg103/foodseg103_category_id.txt")) == 104
+
+
+def test_myfood_ignores_other_foods_and_numbers_its_nine(tmp_path):
+    listing = public.list_myfood(replicas.myfood(tmp_path), "val")
+    masks = [sample.mask(listing.classes) for sample in listing.samples]
+    assert [listing.classes[mask[5, 5]] for mask in masks] == ["apple", "steak"] and len(listing.classes) == 10
+    assert (masks[0][-4:] == 255).all() and masks[0][0, 0] == 0

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import failure, mmfood, opened, save, training
+from helpers import DEMO, failure, mmfood, opened, save, training
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
@@ -95,10 +95,22 @@ def test_fine_tuning_on_other_classes_replaces_just_the_output_layer(segmenter, 
     save("other/classes.txt", (plates / "classes.txt").read_text().replace("rice", "couscous"))
     assert "id 1 is 'rice', not 'couscous'" in failure(capsys, "test", segmenter, "--data-root", root, "--out", "out")
     mmfood(*training(root, "run", epochs=1, options=[f"load_from={segmenter}", "optim_wrapper.optimizer.lr=0"]))
-    assert "replaced its output layer" in capsys.readouterr().out
+    assert "New to it: couscous" in capsys.readouterr().out
     old, new = opened(segmenter)["state_dict"], opened("run/epoch_1.pth")["state_dict"]
     changed = [key for key in old if key.endswith(("weight", "bias")) and not torch.equal(old[key], new[key])]
     assert changed == ["decode_head.conv_seg.weight", "decode_head.conv_seg.bias"]
+    assert (old[changed[1]] != new[changed[1]]).nonzero().tolist() == [[1]]
+
+
+def test_fine_tuning_keeps_the_rows_of_the_dishes_that_it_knows(classifier, dishes):
+    before = opened(classifier)
+    names = list(before["meta"]["dataset_meta"]["classes"])
+    for old_name, new_name in ((names[4], names[4].upper()), (names[2], "a new dish")):
+        shutil.copytree(dishes / "val" / old_name, f"fewer/{new_name}")
+    options = "--cfg-options", f"load_from={classifier}", "optim_wrapper.optimizer.lr=0"
+    mmfood("train", DEMO / "classifier.py", "--data-root", "fewer", "--work-dir", "run", "--epochs", 2, *options)
+    old, new = (each["state_dict"]["head.flat_head.output.weight"] for each in (before, opened("run/epoch_2.pth")))
+    assert torch.equal(new[1], old[4]) and not (new[0] == old).all(1).any()
 
 
 def test_other_shapes_stop_the_test(segmenter, capsys):

@@ -6,8 +6,10 @@ from helpers import failure, mmfood, opened, read_json, save, training
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
-from mmfood import InputError
+from mmfood import Inferencer, InputError
+from mmfood.apis import load_config
 from mmfood.cls import PooledTimmBackbone
+from mmfood.runtime.agreement import model_differences
 from mmfood.seg import BayesResNet, BayesTimmBackbone
 
 
@@ -81,3 +83,43 @@ model = dict(
     assert "mean is [0, 0, 0]" in failure(
         capsys, "test", "mobile.py", *arguments, "model.data_preprocessor.mean=[0,0,0]"
     )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "swin_tiny_patch4_window7_224",
+        "vit_tiny_patch16_224",
+        "hrnet_w18_small",
+        "maxvit_rmlp_pico_rw_256",
+        "pit_ti_224",
+    ],
+)
+def test_a_timm_backbone_needs_only_its_name(plates, name):
+    options = f"model.backbone.model_name={name}", "model.backbone.init_cfg=None", "input_size=(72,40)"
+    options += (
+        "train_dataloader.num_workers=0",
+        "train_dataloader.dataset.indices=2",
+        "val_dataloader.dataset.indices=1",
+    )
+    mmfood("train", "bayes_gourmetnet_custom", "--data-root", plates, "--epochs", 1, "--cfg-options", *options)
+    result = Inferencer("work_dirs/bayes_gourmetnet_custom", mc_samples=2)(plates / "test/img/plate_000.jpg")
+    assert result.entropy.shape == (40, 72) and result.mutual_information.max() > 0
+
+
+def test_the_name_brings_its_weights_and_the_places_for_dropout():
+    backbone = BayesTimmBackbone("resnet18", init_cfg=pretrained("timm"))
+    backbone.init_weights()
+    published = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    assert torch.equal(backbone.network.conv1.weight, published["conv1.weight"])
+    assert list(backbone.dropouts) == ["layer1", "layer2", "layer3", "layer4"]
+
+
+def test_a_checkpoint_that_spells_its_backbone_out_fits_the_config_that_names_it():
+    model = load_config("bayes_gourmetnet_custom").model
+    stored = model.to_dict()
+    stored["backbone"].update(model_name="convnext_tiny", dropout_sites=[f"stages_{stage}" for stage in range(4)])
+    stored["decode_head"].update(in_channels=(96, 768))
+    assert model_differences(dict(model=stored), model) == []
+    stored["backbone"]["dropout_sites"].pop()
+    assert "dropout_sites" in model_differences(dict(model=stored), model)[0]
