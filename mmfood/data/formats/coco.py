@@ -69,6 +69,8 @@ def read_file(path: Path) -> CocoFile:
         regions: dict[str, list[Region]] = {str(image["id"]): [] for image in content["images"]}
         if len(regions) < len(content["images"]) or len(names) < len(categories):
             raise InputError(f"{path}: two images or two categories share an id. Give each its own.")
+        if not all(names.values()):
+            raise InputError(f"{path}: a category has no name. Name its food.")
         used = set()
         for entry in content["annotations"]:
             where = f"{path}: annotation {entry.get('id')}"

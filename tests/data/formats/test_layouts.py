@@ -429,3 +429,9 @@ def test_folders_of_dishes(root, folders, sizes):
     listings = {split: list_own_dishes(root, split) for split in sizes}
     assert {split: len(listing.samples) for split, listing in listings.items()} == sizes
     assert listings["train"].classes == ("egg", "rice")
+
+
+def test_a_category_needs_a_name(root):
+    save(root / "a.jpg", noise())
+    save(root / "coco.json", coco("a.jpg", categories=(" ",)))
+    assert "a category has no name" in list_own(root, "train").problems[0]
