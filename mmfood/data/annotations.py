@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mmfood.data.classes import IGNORE, ids_by_name, is_background
+from mmfood.data.classes import IGNORE, ids_by_name, is_background, is_unnamed
 from mmfood.data.folders import name_key
 from mmfood.data.masks import Colour, read_mask
 from mmfood.data.photos import Size
@@ -51,6 +51,7 @@ class MaskFile:
         if names == classes and not self.legend.white_is_food:
             return values
         ids, class_of_value = ids_by_name(classes), np.full(IGNORE + 1, IGNORE, np.uint8)
+        ids = dict.fromkeys(filter(is_unnamed, names), IGNORE) | ids
         if not any(map(is_background, names)):  # Then the first is, under a name of its own.
             ids[name_key(names[0])] = 0
         class_of_value[: len(names)] = [_class_id(self.path, name, ids, classes) for name in names]

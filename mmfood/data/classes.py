@@ -30,6 +30,11 @@ def is_background(name: str) -> bool:
     return name_key(name).strip("_") in ("background", "bg")
 
 
+def is_unnamed(name: str) -> bool:
+    """Whether it stands for an id that a numbered list skips."""
+    return bool(re.fullmatch(r"unnamed \d+", name))
+
+
 FirstLine = Callable[[Path, tuple[str, ...]], Literal["background", "food"]]
 """Says what the first of a class list's names is."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmfood.data.annotations import Drawing, RegionSet
-from mmfood.data.classes import IGNORE, classes_from_labels, is_background, read_classes, refuse_first_line
+from mmfood.data.classes import IGNORE, classes_from_labels, is_background, is_unnamed, read_classes, refuse_first_line
 from mmfood.data.folders import child, name_key, subfolders, unique_names, unread_note
 from mmfood.data.formats import READERS
 from mmfood.data.formats.export import Export
@@ -54,6 +54,8 @@ def list_own(
         raise InputError(f"ann_format={ann_format!r} is unknown. Choose from {', '.join(READERS)}.")
     reading = _read(root, ann_format, classes)
     export = reading.export
+    if extends and not classes and export.is_unnamed:
+        raise InputError(f"{root}: its masks don't name their food. Write a classes.txt with background and its name.")
     names = _after(extends, export.classes) if extends and not classes else export.classes
     photos = defaultdict(list)
     for photo in sorted(export.annotations):
@@ -73,7 +75,7 @@ def list_own(
 def _after(known: tuple[str, ...], found: tuple[str, ...]) -> tuple[str, ...]:
     """The known classes, and then the foods among `found` that they lack."""
     keys = set(map(name_key, known))
-    classes = (*known, *(name for name in found[1:] if name_key(name) not in keys))
+    classes = (*known, *(name for name in found[1:] if name_key(name) not in keys and not is_unnamed(name)))
     if len(classes) > IGNORE:
         raise InputError(f"the model and the data have {len(classes) - 1} foods together. The limit is {IGNORE - 1}.")
     return classes

@@ -46,12 +46,13 @@ def list_foodseg103(root: Path, split: str) -> Listing[Sample]:
     return _pair(Listing[Sample](photos, classes), _stems_in(photos, masks), photos, masks)
 
 
-def list_myfood(root: Path, split: str) -> Listing[Sample]:
-    """MyFood as it is published, or a copy in mmfood's own layout. The value 1, for any other food, is ignored."""
+def list_myfood(root: Path, split: str, ann_format: str | None = None) -> Listing[Sample]:
+    """MyFood as it is published, or its foods in any layout that mmfood reads. Any other food is ignored."""
     classes = ("background", *_MYFOOD_FOODS)
-    if child(root, "classes.txt") and not child(root, "train_ann"):
-        return list_own(root, split, "masks", classes=classes)
-    inner = locate(root, "train_ann").parent
+    try:
+        inner = locate(root, "train_ann").parent
+    except InputError:
+        return list_own(root, split, ann_format, classes=classes)
     if not child(inner, split):
         raise MissingSplit(f"{inner}: has no {split} folder. Unpack the archive again.")
     photos, masks = require(inner, split), require(inner, f"{split}_ann")

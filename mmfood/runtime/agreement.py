@@ -55,9 +55,10 @@ def _comparable(value: object) -> object:
 def _spelled_out(backbone: dict[str, object]) -> dict[str, object]:
     """A timm backbone with its dropout's places, and without the tag of its initial weights."""
     name, sites = str(backbone.get("model_name")), backbone.get("dropout_sites")
-    return dict(
-        backbone, model_name=name.partition(".")[0], dropout_sites=stage_names(name) if sites is None else sites
-    )
+    spelled_out = dict(backbone, model_name=name.partition(".")[0])
+    if sites is None:
+        spelled_out["dropout_sites"] = stage_names(name)
+    return spelled_out
 
 
 def _holds_dicts(items: Sequence[object]) -> bool:
@@ -84,6 +85,8 @@ def pipeline_differences(record: Record, pipeline: Sequence[Step]) -> list[str]:
 
 def require_same_settings(source: PathLike, found: Sequence[str], advice: str = "") -> None:
     if found:
+        if any(".size is " in difference for difference in found):
+            advice = f" A model keeps its input size, which --cfg-options input_size=(WIDTH,HEIGHT) sets.{advice}"
         raise InputError(
             f"{source}: was made with other settings: {'; '.join(found[:5])}. Use the config that trained it.{advice}"
         )

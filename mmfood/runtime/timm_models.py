@@ -22,6 +22,13 @@ def require_timm_model(model_name: str) -> None:
         raise InputError(f"model_name={model_name!r} is not in timm.{suggest(model_name, known)}")
 
 
+def timm_family(model_name: str) -> str:
+    """The name of timm's module that defines the model."""
+    import timm
+
+    return timm.models.model_entrypoint(model_name.partition(".")[0]).__module__.rpartition(".")[2]
+
+
 class TimmBackbone(PretrainedBackbone):
     """`network` is `timm.create_model(model_name, **options)`."""
 

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmfood.errors import InputError
-from mmfood.runtime.timm_models import require_timm_model
+from mmfood.runtime.timm_models import require_timm_model, timm_family
 
 _STAGES = 4
 _STRIDE = 32
@@ -24,11 +24,8 @@ _ANY_SIZE = {
 
 def pyramid_options(model_name: str) -> dict[str, Any]:
     """The options of `timm.create_model` for the last four stages, or for evenly spaced blocks of a transformer."""
-    import timm
-
     require_timm_model(model_name)
-    family = timm.models.model_entrypoint(model_name.partition(".")[0]).__module__.rpartition(".")[2]
-    options = dict(_ANY_SIZE.get(family, {}), features_only=True)
+    options = dict(_ANY_SIZE.get(timm_family(model_name), {}), features_only=True)
     stages = _skeleton(model_name, options).feature_info.info
     has_one_scale = len({stage["reduction"] for stage in stages}) == 1
     step = max(1, len(stages) // _STAGES) if has_one_scale else 1

@@ -60,7 +60,8 @@ class BayesTimmBackbone(TimmBackbone):
         model_name: A timm architecture, such as 'convnext_tiny'. It may end with the tag of its weights.
         dropout_sites: Names of other modules to put dropout after, such as 'stages_0'.
         output_stride: 16 dilates the last stage, where the architecture can. None leaves it.
-        out_indices: By default the last four stages, or four evenly spaced blocks of a plain transformer.
+        out_indices: By default the last four stages. A plain transformer gives evenly spaced blocks instead,
+            unless `dropout_sites` are named.
     """
 
     def __init__(
@@ -73,6 +74,8 @@ class BayesTimmBackbone(TimmBackbone):
         init_cfg: ConfigDict | None = None,
         pretrained: str | None = None,
     ) -> None:
+        if dropout_sites is not None and not out_indices:
+            out_indices = (-4, -3, -2, -1)
         chosen = dict(output_stride=output_stride, out_indices=out_indices)
         options = pyramid_options(model_name) | {name: value for name, value in chosen.items() if value}
         super().__init__(model_name, _init_cfg(pretrained, init_cfg), **options)

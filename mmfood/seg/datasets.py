@@ -125,5 +125,5 @@ class FoodSeg103Dataset(PublicDataset):
 
 @DATASETS.register_module()
 class MyFoodDataset(AnnotatedPhotos):
-    def list_split(self, root: Path, split: str) -> Listing[Sample]:
-        return public.list_myfood(root, split)
+    def list_split(self, root: Path, split: str, ann_format: str | None = None) -> Listing[Sample]:
+        return public.list_myfood(root, split, ann_format)

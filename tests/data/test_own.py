@@ -198,3 +198,18 @@ def test_bad_labelme_files_are_named(root, content, cause):
     save(root / "val/img/a.jpg", noise())
     save(root / "val/labelme/a.json", content)
     assert re.fullmatch(rf".*val/labelme/a\.json.*{cause}.*", problems_of(root))
+
+
+def test_masks_that_extend_a_model_must_name_their_foods(root):
+    known = ("background", "rice", "egg")
+    save(root / "train/masks/a.png", block(255))
+    with pytest.raises(InputError, match="don't name their food"):
+        only_mask(root, extends=known)
+    with pytest.raises(InputError, match="that names their values"):
+        only_mask(root, classes=known)
+    for class_list, value in (("background\nwaffle", 255), ("0 tray\n3 waffle", 3)):
+        save(root / "train/masks/a.png", block(value))
+        save(root / "classes.txt", class_list)
+        for options in (dict(extends=known), dict(classes=(*known, "waffle"))):
+            classes, mask = only_mask(root, **options)
+            assert classes == (*known, "waffle") and np.array_equal(mask, block(3))

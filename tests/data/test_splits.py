@@ -115,7 +115,7 @@ def test_every_command_works_on_a_flat_folder(flat, plates, capsys):
     )
     assert len(read_csv("audit/ranking.csv")) == 120
     # Another flat folder is all held out.
-    shutil.copytree(plates / "test", "other")
+    shutil.copy(plates / "classes.txt", shutil.copytree(plates / "test", "other"))
     mmfood("test", "run", "--mc-samples", 0, "--data-root", "other")
     assert read_json("run/test/metrics.json")["settings"]["photos"] == 5
 
@@ -151,7 +151,7 @@ def test_leaks_are_named_and_left_out(segmenter, plates, capsys):
 
 def test_a_fine_tuned_model_remembers_its_parents_photos(segmenter, plates, flat, capsys):
     mmfood(*training(flat, "run", epochs=1, options=[f"load_from={segmenter}"]))
-    shutil.copytree(plates / "train", "seen")
+    shutil.copy(plates / "classes.txt", shutil.copytree(plates / "train", "seen"))
     assert "trained on all its 48 photos" in failure(capsys, "test", "run", "--data-root", "seen")
 
 

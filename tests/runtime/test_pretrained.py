@@ -123,3 +123,8 @@ def test_a_checkpoint_that_spells_its_backbone_out_fits_the_config_that_names_it
     assert model_differences(dict(model=stored), model) == []
     stored["backbone"]["dropout_sites"].pop()
     assert "dropout_sites" in model_differences(dict(model=stored), model)[0]
+
+
+def test_a_transformer_with_named_dropout_sites_gives_its_last_blocks():
+    named, by_name_alone = (BayesTimmBackbone("vit_tiny_patch16_224", sites) for sites in (["model.blocks.3"], None))
+    assert named.network.out_indices == [8, 9, 10, 11] and by_name_alone.network.out_indices == [2, 5, 8, 11]

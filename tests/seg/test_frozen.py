@@ -143,6 +143,9 @@ def test_offline_the_message_says_what_to_copy(frozen, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(InputError, match=f"hf download timm/{DINOV2} .* into {tmp_path}"):
         Inferencer(frozen)
+    monkeypatch.setattr("mmfood.seg.frozen.backbone.hub_file", lambda _: save("model.safetensors", "cut short"))
+    with pytest.raises(InputError, match=r"model\.safetensors: is truncated"):
+        Inferencer(frozen)
 
 
 def relabelled(plates, root, photos, foods):

@@ -26,6 +26,8 @@ class Export:
     """The foods that its shapes can name, in the order of their ids."""
     classes: tuple[str, ...] = ()
     """Instead of `labels`, where the annotations hold numbers whose meaning is fixed."""
+    is_unnamed: bool = False
+    """Whether they are masks without a class list."""
     problems: dict[str | None, list[str]] = field(default_factory=lambda: defaultdict(list))
     """By split."""
     notes: list[str] = field(default_factory=list)

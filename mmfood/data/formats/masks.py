@@ -39,8 +39,10 @@ def read(tree: Tree, sources: Sequence[Path], trained: tuple[str, ...]) -> Expor
         legends[own_list] = read_legend(own_list, trained)
         _require_names_of(own_list, legends)
     export.classes = _all_classes([legends[path] for path in sorted(legends, key=lambda path: len(path.parts))])
+    if not legends and len(trained) > 2:
+        raise _without_class_list(tree.root)
     unlisted = Legend(export.classes or trained or ("background", "food"))
-    export.classes = export.classes or unlisted.names
+    export.classes, export.is_unnamed = export.classes or unlisted.names, not legends
     masks = [MaskFile(path, legend=legends.get(lists.get(path.parent, tree.root), unlisted)) for path in sources]
     if len(export.classes) == 2 and not any(map(names_an_ignored_value, legends)):
         masks = _with_white_settled(export, masks, has_list=bool(legends or trained))
@@ -141,10 +143,7 @@ def _with_white_settled(export: Export, masks: list[MaskFile], has_list: bool) -
     kinds = attempt_all(masks, _values_beside_zero, "Reading masks")
     counts = Counter(kind for kind in kinds if isinstance(kind, frozenset))
     if not has_list and any(kind - {1, IGNORE} for kind in counts):
-        raise InputError(
-            f"{root}: holds masks, but no classes.txt that names their values. Write one name a line, starting "
-            "with background."
-        )
+        raise _without_class_list(root)
     white, ones, both = (counts[frozenset(values)] for values in ({IGNORE}, {1}, {1, IGNORE}))
     if not white or (both and white <= ones + both):
         return masks
@@ -156,6 +155,13 @@ def _with_white_settled(export: Export, masks: list[MaskFile], has_list: bool) -
         )
     export.notes.append(f"{root}: {IGNORE} in the masks is read as {export.classes[1]!r}, the only food.")
     return [replace(mask, legend=mask.legend and replace(mask.legend, white_is_food=True)) for mask in masks]
+
+
+def _without_class_list(root: Path) -> InputError:
+    return InputError(
+        f"{root}: holds masks, but no classes.txt that names their values. Write one name a line, starting with "
+        "background."
+    )
 
 
 def _values_beside_zero(mask: MaskFile) -> frozenset[int]:

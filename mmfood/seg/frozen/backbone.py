@@ -10,13 +10,14 @@ import torch
 import torch.nn.functional as F
 from mmengine.model import BaseModule
 from mmseg.registry import MODELS
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from mmfood.data.cache import PhotoCache
 from mmfood.errors import InputError
 from mmfood.files import digest, file_digest
 from mmfood.runtime.pretrained import hub_file
-from mmfood.runtime.timm_models import require_timm_model
+from mmfood.runtime.timm_models import require_timm_model, timm_family
 
 _files: ContextVar[Sequence[Path]] = ContextVar("files", default=())
 
@@ -43,16 +44,19 @@ class FrozenViT(BaseModule):
 
     def __init__(self, model_name: str) -> None:
         import timm
-        from timm.models import VisionTransformer
+        from timm.models import Eva, VisionTransformer
 
         super().__init__()
         require_timm_model(model_name)
-        if "." not in model_name or not model_name.startswith("vit_"):
-            raise InputError(f"model_name={model_name!r} must be one of timm's vit_ models, with its weights' tag.")
+        if "." not in model_name or timm_family(model_name) not in ("vision_transformer", "eva"):
+            raise InputError(f"model_name={model_name!r} must be a plain ViT of timm's, with the tag of its weights.")
         self.model_name, self._file = model_name, hub_file(f"timm/{model_name}")
-        source = dict(file=str(self._file))
-        network = timm.create_model(model_name, True, pretrained_cfg_overlay=source, dynamic_img_size=True)
-        assert isinstance(network, VisionTransformer)
+        try:
+            source = dict(file=str(self._file))
+            network = timm.create_model(model_name, True, pretrained_cfg_overlay=source, dynamic_img_size=True)
+        except SafetensorError:
+            raise InputError(f"{self._file}: is truncated or damaged. Delete it, and fetch or copy it again.") from None
+        assert isinstance(network, VisionTransformer | Eva)
         _make_constant(network)
         self.network = network.eval()
         self.stage_channels = 3, network.embed_dim
