@@ -17,3 +17,4 @@ train_dataloader = dict(
     num_workers=0,
     dataset=dict(pipeline=[__photo, dict(type="LoadMask"), dict(type="PackFoodInputs")]),
 )
+default_hooks = dict(familiarity=dict(type="FamiliarityHook"))

@@ -16,3 +16,4 @@ model = dict(
     decode_head=dict(in_channels=None, channels=128),
     balance=0.5,
 )
+default_hooks = dict(familiarity=dict(type="FamiliarityHook"))

@@ -5,14 +5,20 @@ import json
 import statistics
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmengine.config import Config
+from PIL import Image
 
-from mmfood.apis import evaluate, train
+from mmfood.apis import evaluate, open_split, train
+from mmfood.data import IGNORE, Sample
 from mmfood.memory import keep_freed_memory
+
+Labelled = tuple[Sample, np.ndarray]
+"""A photo with its mask."""
 
 
 def start(name: str, description: str | None) -> argparse.ArgumentParser:
@@ -64,3 +70,24 @@ def link(path: Path, photo: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     path.symlink_to(photo)
+
+
+def labelled_splits(cfg: Config, is_tuning: bool) -> tuple[tuple[str, ...], list[Labelled], list[Labelled]]:
+    """The classes, the training photos and those to score: val's, or while tuning a fifth of train."""
+    split = open_split(cfg, "train")
+    training = [(sample, sample.mask(split.classes)) for sample in split.samples]
+    if is_tuning:
+        return split.classes, [photo for index, photo in enumerate(training) if index % 5], training[::5]
+    return split.classes, training, [(sample, sample.mask(split.classes)) for sample in open_split(cfg, "val").samples]
+
+
+def write_data(root: Path, photos: Sequence[Labelled], classes: Sequence[str], foods: Sequence[int]) -> Path:
+    """A dataset that labels `foods` alone. Any other of the classes is left as background."""
+    new_ids = np.zeros(IGNORE + 1, np.uint8)
+    new_ids[[*foods, IGNORE]] = [*range(1, len(foods) + 1), IGNORE]
+    (root / "train/masks").mkdir(parents=True, exist_ok=True)
+    (root / "classes.txt").write_text("\n".join(classes[class_id] for class_id in (0, *foods)), encoding="utf-8")
+    for sample, mask in photos:
+        link(root / "train/img" / sample.photo.name, sample.photo)
+        Image.fromarray(new_ids[mask]).save(root / "train/masks" / f"{sample.photo.stem}.png")
+    return root

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from mmfood.answers import conformal
+from mmfood.answers.familiarity import unit
+from mmfood.answers.serving_calibration import ServingEvidence, ServingRule, fit_serving_rule
 from mmfood.answers.settings import Preprocessing, Sampling
 from mmfood.errors import InputError
 
@@ -31,6 +33,7 @@ class Evidence:
     area_errors: np.ndarray
     """For each food found, the error of its area in units of its spread."""
     features: np.ndarray
+    servings: ServingEvidence | None = None
 
     def at(self, threshold: float) -> tuple[float, float] | None:
         """The loss and the share answered, under a calibration's threshold."""
@@ -64,10 +67,12 @@ class Calibration:
     novelty_threshold: float
     sampling: Sampling = field(default_factory=Sampling)
     preprocessing: Preprocessing = field(default_factory=Preprocessing, repr=False)
+    servings: ServingRule | None = None
+    """A segmenter's. Version 1 has none."""
 
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         """Whether the cosine distance to the most similar held-out photo is unusually large."""
-        return bool(1 - (self.references @ _unit(features)).max() > self.novelty_threshold)
+        return bool(1 - (self.references @ unit(features)).max() > self.novelty_threshold)
 
     def area_interval(self, share: float, spread: float) -> tuple[float, float] | None:
         if self.area_width is None:
@@ -89,6 +94,8 @@ class Calibration:
         fields["preprocessing"] = (
             Preprocessing(**fields["preprocessing"]) if "preprocessing" in fields else trained_with
         )
+        if fields.get("servings"):
+            fields["servings"] = ServingRule(**fields["servings"])
         return cls(**fields)
 
 
@@ -120,7 +127,8 @@ def fit_calibration(
     _require_photos(f"a risk of {risk:g}", risk, len(losses), f"held-out photos with {counted}")
     threshold = conformal.least_restrictive(losses, risk)
     total_nll = np.sum([photo.nll for photo in evidence], 0)
-    references = _unit(np.array([photo.features for photo in evidence]))
+    references = unit(np.array([photo.features for photo in evidence]))
+    servings = [photo.servings for photo in evidence if photo.servings]
     return Calibration(
         risk=risk,
         region=region,
@@ -132,6 +140,7 @@ def fit_calibration(
         area_width=_area_width(evidence, coverage),
         references=references,
         novelty_threshold=conformal.upper_quantile(_novelties(references), UNFAMILIAR_RATE),
+        servings=fit_serving_rule(servings, risk, coverage) if servings else None,
     )
 
 
@@ -149,8 +158,3 @@ def _novelties(references: np.ndarray) -> np.ndarray:
         distances = np.delete(1 - references @ own, index).clip(min=0)
         novelties.append(distances[distances >= _TWIN_DISTANCE_SHARE * np.median(distances)].min())
     return np.array(novelties)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / lengths.clip(min=1e-12), np.float32)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mmfood.answers.calibration import Calibration
+from mmfood.answers.familiarity import Familiarity
 from mmfood.answers.settings import Preprocessing, Sampling
 
 Palette = tuple[tuple[int, ...], ...]
@@ -37,6 +38,8 @@ class ModelCard:
     sampling: Sampling = field(default_factory=Sampling)
     calibration: Calibration | None = None
     trained_on: TrainingData = field(default_factory=TrainingData)
+    familiarity: Familiarity | None = None
+    """A segmenter's, if it can tell unknown food."""
 
     def sampled_with(self, sampling: Sampling) -> "ModelCard":
         """The card under settled options. The calibration stays only if it was fitted with the same."""

@@ -1,13 +1,9 @@
 """What a model makes of one photo, before any threshold is applied."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
-from PIL import Image
 
-from mmfood.answers.card import ModelCard
 from mmfood.answers.enlarge import enlarged_argmax
 from mmfood.data.photos import Size, resize_map
 
@@ -37,6 +33,8 @@ class SegmentationEstimate(Estimate):
     confidence: np.ndarray
     """[H, W], the probability of `best_class`."""
     photo_size: Size
+    patches: np.ndarray | None = None
+    """[h, w, channels], the descriptions that the card's `familiarity` judges. None without one."""
 
     def mask(self) -> np.ndarray:
         """Class ids [height, width] at the photo's size."""
@@ -92,15 +90,6 @@ class ClassificationEstimate(Estimate):
     @property
     def confidence(self) -> float:
         return float(self.probs[self.dish])
-
-
-class Estimator(Protocol):
-    """Photos in, estimates out. Any number of threads may call it at once."""
-
-    card: ModelCard
-
-    def __call__(self, photos: Iterable[Image.Image]) -> Iterator[Estimate]:
-        """An estimate for each RGB photo, in order. It may read a few photos ahead."""
 
 
 def entropy_of(probs: np.ndarray) -> np.ndarray:

@@ -6,7 +6,10 @@ from PIL import Image
 from mmfood.answers.card import ModelCard
 from mmfood.answers.conformal import tempered
 from mmfood.answers.estimate import NO_VOTE, ClassificationEstimate, Estimate, Route, SegmentationEstimate, entropy_of
+from mmfood.answers.portions import find_portions, named_mask
 from mmfood.answers.results import Classification, Food, Segmentation
+from mmfood.answers.serving_calibration import ServingRule
+from mmfood.answers.servings import judge_servings
 from mmfood.data.masks import pixel_counts
 
 _VOTES = ("vote_dropout_off", "vote_sampled", "vote_lowest_entropy")
@@ -41,12 +44,17 @@ def finish_segmentation(
         probs = tempered(probs, calibration.temperature)
         confidence = probs.max(-1)
         unsure = estimate.enlarged_confidence() < calibration.threshold
+    portions = find_portions(estimate, card.familiarity)
+    rule = calibration.servings if calibration and calibration.servings else ServingRule()
+    servings, serving_map = judge_servings(estimate, portions, card.classes, rule)
     return Segmentation(
         name=name,
         photo=photo,
         uncertainty=float(estimate.entropy.mean()),
         unfamiliar=calibration.is_unfamiliar(estimate.features) if calibration else None,
-        foods=_foods(estimate, card, mask, confidence, unsure),
+        servings=servings,
+        serving_map=serving_map,
+        foods=_foods(estimate, card, named_mask(mask, portions, serving_map.shape), confidence, unsure),
         mask=mask,
         entropy=estimate.entropy,
         mutual_information=estimate.mutual_information,
@@ -75,8 +83,7 @@ def _foods(
             name=card.classes[class_id],
             class_id=int(class_id),
             area_share=share,
-            # A sliver between two foods can exist at the photo's size alone.
-            confidence=float(own.mean() if own.size else estimate.probs[..., class_id].max()),
+            confidence=float(own.mean()),
             area_interval=interval,
             unsure_share=None if unsure_areas is None else float(unsure_areas[class_id] / areas[class_id]),
         )

@@ -12,7 +12,8 @@ from PIL import Image
 
 from mmfood.answers.calibration import Calibration
 from mmfood.answers.card import ModelCard
-from mmfood.answers.estimate import Estimate, Estimator
+from mmfood.answers.estimate import Estimate
+from mmfood.answers.estimator import Estimator
 from mmfood.answers.finish import finish
 from mmfood.answers.inputs import Photo, check_channel_order, find_photos, is_photo, opened
 from mmfood.answers.results import Classification, Segmentation

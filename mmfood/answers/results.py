@@ -3,12 +3,13 @@
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 from PIL import Image
 
 from mmfood.answers.card import Palette
+from mmfood.answers.servings import Serving
 from mmfood.data.masks import mask_png
 from mmfood.data.photos import png_bytes, size_of
 from mmfood.files import Row
@@ -51,6 +52,10 @@ class Result(ABC):
         """The photo's rows of predictions.csv."""
 
     @abstractmethod
+    def to_dict(self) -> dict[str, object]:
+        """The photo's line of predictions.jsonl, as prediction.schema.json describes it."""
+
+    @abstractmethod
     def gallery_entry(self, picture: str) -> GalleryEntry:
         """What the page of predictions shows beside the picture at that path."""
 
@@ -78,8 +83,12 @@ def _same(first: object, second: object) -> bool:
 class Segmentation(Result):
     """`mask` and `unsure` [height, width] have the photo's size, and the other maps [H, W] the network's."""
 
-    foods: list[Food]
+    servings: list[Serving]
     """Largest first."""
+    foods: list[Food]
+    """The total of each known food that has a serving, largest first."""
+    serving_map: np.ndarray = field(repr=False)
+    """Each pixel's index in `servings`, or -1."""
     mask: np.ndarray = field(repr=False)
     entropy: np.ndarray = field(repr=False)
     mutual_information: np.ndarray | None = field(repr=False)
@@ -92,12 +101,18 @@ class Segmentation(Result):
     palette: Palette = field(repr=False)
 
     def panel(self, annotation: np.ndarray | None = None) -> Image.Image:
-        """The photo, any annotated class ids [height, width], the prediction and the maps of uncertainty."""
+        """The photo with its servings, any annotated class ids [height, width], the mask and the uncertainty."""
         panel = Panel(self.photo, size_of(self.mask), self.classes, self.palette)
+        class_ids = [self.classes.index(serving.food) if serving.food else None for serving in self.servings]
+        panel.add_servings(self.serving_map, [serving.label for serving in self.servings], class_ids)
         if annotation is not None:
             panel.add_mask("annotation", annotation)
         panel.add_mask("prediction" if self.unsure is None else "prediction (hatched: unsure)", self.mask, self.unsure)
         return panel.add_uncertainty(self.entropy, self.mutual_information).render()
+
+    def to_dict(self) -> dict[str, object]:
+        width, height = size_of(self.mask)
+        return dict(image=self.name, width=width, height=height, servings=list(map(asdict, self.servings)))
 
     def rows(self) -> list[Row]:
         return [self._row(food) for food in self.foods] or [self._row(None)]
@@ -118,14 +133,22 @@ class Segmentation(Result):
         return dict(row, area_low=low, area_high=high, unsure_share=unsure_share, unfamiliar=self.unfamiliar)
 
     def gallery_entry(self, picture: str) -> GalleryEntry:
-        values = dict(uncertainty=self.uncertainty)
+        unknown = sum(serving.area_share for serving in self.servings if serving.status == "unknown")
+        values = {"unknown food": unknown, "uncertainty": self.uncertainty}
         if self.mutual_information is not None:
             values["mutual information"] = float(self.mutual_information.mean())
-        lines = []
+        lines = [f"unknown food: {unknown:.1%} of the photo"] if unknown else []
         for food in self.foods:
             bounds = " ({:.1%} to {:.1%})".format(*food.area_interval) if food.area_interval else ""
-            lines.append(f"{food.name}: {food.area_share:.1%} of the photo{bounds}, {food.confidence:.0%} sure")
-        tags = dict(food=[food.name for food in self.foods], flag=["unfamiliar"] if self.unfamiliar else [])
+            lines.append(f"{food.name}: {food.area_share:.1%} of the photo{bounds}")
+        for serving in self.servings:
+            if serving.status == "unsure":
+                lines.append(f"unsure of {serving.area_share:.1%}: is it {' or '.join(serving.candidates)}?")
+        tags = dict(
+            food=[food.name for food in self.foods],
+            status=sorted({str(serving.status) for serving in self.servings}),
+            flag=["unfamiliar"] if self.unfamiliar else [],
+        )
         return GalleryEntry(self.name, picture, values, lines or ["no food found"], tags)
 
     def files(self) -> Iterator[tuple[str, bytes]]:
@@ -155,6 +178,9 @@ class Classification(Result):
 
     def panel(self) -> Image.Image:
         return Panel(self.photo).render(f"{self.dish} ({self.confidence:.0%})")
+
+    def to_dict(self) -> dict[str, object]:
+        return dict(image=self.name, dish=self.dish, cuisine=self.cuisine, confidence=self.confidence)
 
     def rows(self) -> list[Row]:
         names = ("dish", "cuisine", "confidence", "route", "uncertainty", "unsure", "unfamiliar")

@@ -3,7 +3,7 @@
 import mmfood.runtime  # noqa: F401  (installs the patches)
 
 # isort: split
-from mmfood.answers import Classification, Food, Inferencer, Segmentation
+from mmfood.answers import Classification, Food, Inferencer, Segmentation, Serving
 from mmfood.apis.calibrating import calibrate
 from mmfood.apis.data_report import check_data
 from mmfood.apis.evaluation import evaluate, saved_config
@@ -19,6 +19,7 @@ __all__ = [
     "Food",
     "Inferencer",
     "Segmentation",
+    "Serving",
     "calibrate",
     "check_data",
     "evaluate",

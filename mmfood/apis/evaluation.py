@@ -22,7 +22,7 @@ from mmfood.runtime.config import configure, model_config
 from mmfood.runtime.datasets import dataset_class, dataset_configs
 from mmfood.runtime.devices import default_device
 from mmfood.runtime.normalisation import settle_normalisation
-from mmfood.runtime.record import make_card
+from mmfood.runtime.record import familiarity_of, make_card
 from mmfood.runtime.runner import FoodRunner, join_processes_of
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.task import Task, task_for
@@ -93,6 +93,8 @@ def evaluate(
             loader = runner.build_dataloader(loader_cfg)
         # The loader packs the photos, so the estimator needs no pipeline of its own.
         card = replace(make_card(loader.dataset.metainfo, [], network_cfg, training), sampling=chosen)
+        calibration = model.card().calibration if model.stored_calibration and not changes else None
+        card = replace(card, familiarity=familiarity_of(model.first.record), calibration=calibration)
         estimator = task.estimator(networks, card, chunk_size)
         with building("test_evaluator"):
             loop = task.test_loop(runner, loader, task.metrics(_metrics_of(cfg)), estimator, folder, show_dir, settings)
@@ -116,7 +118,9 @@ def _fit_to_data(cfg: Config, model: SavedModel, task: Task) -> str | None:
         if split != "test":
             continue
         folder = options.get("data_root")
-        if dataset_class(options):
+        if kind := dataset_class(options):
+            if kind.is_users_own and model.first.record.get("familiarity"):
+                options.with_unknown = True
             options.setdefault("split", "train")
             dataset = list_unseen(options, model, keep_public_split=True)
             task.fit_to_classes(model_config(cfg), dataset.metainfo)

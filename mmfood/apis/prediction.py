@@ -15,7 +15,7 @@ from mmfood.data import prelabels
 from mmfood.data.classes import class_list_text
 from mmfood.data.photos import jpeg_bytes
 from mmfood.errors import InputError
-from mmfood.files import PathLike, Row, csv_text
+from mmfood.files import PathLike, Row, csv_text, json_text
 from mmfood.report.folder import OutputFolder
 from mmfood.report.pages import Gallery, GalleryEntry, page_html
 from mmfood.report.writer import BackgroundWriter
@@ -26,9 +26,10 @@ from mmfood.runtime.test_loop import OUTPUT_NAMES
 
 @dataclass(frozen=True)
 class _Summary:
-    """What the table and the page need of a photo."""
+    """What the tables and the page need of a photo."""
 
     rows: list[Row]
+    line: str
     entry: GalleryEntry
 
 
@@ -70,7 +71,8 @@ def predict(
             writer.submit(partial(_write_photo, folder, result, picture))
             if outlines and isinstance(result, Segmentation):
                 writer.submit(partial(outlines.add, result.name, paths[result.name], result.mask))
-            summaries[result.name] = _Summary(result.rows(), result.gallery_entry(picture))
+            line = json_text(result.to_dict(), indent=None)
+            summaries[result.name] = _Summary(result.rows(), line, result.gallery_entry(picture))
     wait_for_all()
     shares = all_gather_object((summaries, errors))
     outlined = [photo for share in all_gather_object(outlines.waiting if outlines else []) for photo in share]
@@ -97,6 +99,7 @@ def _write_overview(folder: OutputFolder, summaries: Sequence[_Summary], checkpo
     rows = [dict(row, checkpoint=checkpoint) for summary in summaries for row in summary.rows]
     columns = list(dict.fromkeys(column for row in rows for column in row))
     folder.write("predictions.csv", csv_text(columns, rows))
-    notes = [f"{len(summaries)} photos, by {checkpoint}. The most uncertain come first: the ones to label next."]
+    folder.write("predictions.jsonl", "".join(summary.line for summary in summaries))
+    notes = [f"{len(summaries)} photos, by {checkpoint}. Those to label next come first: unknown food, then doubt."]
     gallery = Gallery([summary.entry for summary in summaries])
     folder.write("report.html", page_html("Predictions", notes + errors, gallery=gallery))

@@ -33,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="all",
         help="the pixels that the risk counts (default: all)",
     )
-    parser.add_argument("--coverage", type=share, default=0.9, help="of the intervals for areas (default: 0.9)")
+    parser.add_argument(
+        "--coverage", type=share, default=0.9, help="of the candidates, and of areas' intervals (default: 0.9)"
+    )
     parser.add_argument("--split", choices=("val", "test"), help="(default: val, or test without one)")
     common.add_ann_format(parser)
     common.add_sampling(parser)
@@ -49,5 +51,9 @@ def run(args: argparse.Namespace) -> None:
         print(
             f"The guarantee costs much with {fitted.photos} photos. More of them, or a higher risk, would answer more."
         )
+    if fitted.servings and fitted.servings.threshold > 1:
+        print("No serving will be called sure: these photos can't show that the risk holds. Label more, or raise it.")
+    elif fitted.servings:
+        print(f"A serving is sure from a confidence of {fitted.servings.threshold:.3f}.")
     print(f"Confidence threshold {fitted.threshold:.4f}, temperature {fitted.temperature:.2f}.")
     print(f"Calibrated: {args.out}")

@@ -109,10 +109,15 @@ class RegionSet:
 Annotation = MaskFile | Drawing | RegionSet
 
 
-def _class_id(path: Path, label: str, ids: Mapping[str, int], classes: tuple[str, ...]) -> int:
+def class_key(label: str, ids: Mapping[str, int]) -> str:
+    """The key to look a label up by: its own, or else that of the food whose serving it numbers."""
     key = name_key(label)
-    if key not in ids and (numbered := SERVING_NUMBER.fullmatch(key)):
-        key = numbered[1]
+    numbered = SERVING_NUMBER.fullmatch(key)
+    return numbered[1] if numbered and key not in ids else key
+
+
+def _class_id(path: Path, label: str, ids: Mapping[str, int], classes: tuple[str, ...]) -> int:
+    key = class_key(label, ids)
     if key not in ids:
         raise InputError(
             f"{path}: label {label!r} is outside the classes, which come from the checkpoint, classes.txt or the "

@@ -59,6 +59,12 @@ def outline_pieces(mask: np.ndarray, convention: Convention) -> list[Piece]:
     return sorted(pieces, key=lambda piece: -piece.area)
 
 
+def edge_rings(pixels: np.ndarray) -> list[np.ndarray]:
+    """The outer ring [N, 2] of one connected piece [h, w], then those of its holes, within a pixel of its edges."""
+    outer_first = sorted(_rings(pixels, along_edges=True), key=cv2.contourArea, reverse=True)
+    return [_simplified(ring, 0.8) for ring in outer_first]
+
+
 def _pieces_of(food: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The top left corner (x, y) of each piece's box, and its pixels [h, w] there."""
     left, top, width, height = cv2.boundingRect(food)

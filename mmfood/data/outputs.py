@@ -37,10 +37,10 @@ class Outputs:
         outputs = cls()
         for marker in (path for path in files if path.name == OUTPUT_MARKER):
             outputs.results.add(marker)
-            outputs._add(marker.parent, is_root=marker.parent == root)
+            outputs.add(marker.parent, is_root=marker.parent == root)
         return outputs
 
-    def _add(self, folder: Path, is_root: bool) -> None:
+    def add(self, folder: Path, is_root: bool) -> None:
         ledger = Ledger(folder)
         tops = {name: name.partition("/")[0] for name in ledger.digests if (folder / name).is_file()}
         is_prediction = "predictions.csv" in tops and "metrics.json" not in tops

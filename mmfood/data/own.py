@@ -6,8 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmfood.data.annotations import Drawing, RegionSet
-from mmfood.data.classes import IGNORE, classes_from_labels, is_background, is_unnamed, read_classes, refuse_first_line
+from mmfood.data.annotations import Drawing, RegionSet, class_key
+from mmfood.data.classes import (
+    IGNORE,
+    classes_from_labels,
+    ids_by_name,
+    is_background,
+    is_unnamed,
+    read_classes,
+    refuse_first_line,
+)
 from mmfood.data.folders import child, name_key, subfolders, unique_names, unread_note
 from mmfood.data.formats import READERS
 from mmfood.data.formats.export import Export
@@ -43,12 +51,14 @@ def list_own(
     classes: tuple[str, ...] = (),
     hold_out: float | HoldOut | None = None,
     extends: tuple[str, ...] = (),
+    with_unknown: bool = False,
 ) -> Listing[Sample]:
     """List a split.
 
     Args:
         classes: A trained model's, which the annotations' names are matched with.
         extends: Those of a model that will learn this data. They come first, and the data's others after them.
+        with_unknown: Whether foods outside `classes` follow them, instead of being an error.
     """
     if ann_format and ann_format not in READERS:
         raise InputError(f"ann_format={ann_format!r} is unknown. Choose from {', '.join(READERS)}.")
@@ -57,6 +67,8 @@ def list_own(
     if extends and not classes and export.is_unnamed:
         raise InputError(f"{root}: its masks don't name their food. Write a classes.txt with background and its name.")
     names = _after(extends, export.classes) if extends and not classes else export.classes
+    if with_unknown:
+        names = _after(classes, (*names, *_labels_outside(export, classes)))
     photos = defaultdict(list)
     for photo in sorted(export.annotations):
         photos[export.splits[photo] or "train"].append(photo)
@@ -69,6 +81,9 @@ def list_own(
             listing.samples.append(Sample(output_name, photo, export.annotations[photo], upright))
         listing.problems += [*export.problems.get(name, []), *export.problems.get(None, []), *unlabelled[name]]
         listing.notes += export.notes
+        if with_unknown and (unknown := names[len(classes) :]):
+            listing.unknown = len(unknown)
+            listing.notes.append(f"{root}: {abridge(unknown)} are no classes of the model, and count as unknown food.")
     return pick_split(listings, split, hold_out, root, reading.title)
 
 
@@ -79,6 +94,18 @@ def _after(known: tuple[str, ...], found: tuple[str, ...]) -> tuple[str, ...]:
     if len(classes) > IGNORE:
         raise InputError(f"the model and the data have {len(classes) - 1} foods together. The limit is {IGNORE - 1}.")
     return classes
+
+
+def _labels_outside(export: Export, classes: tuple[str, ...]) -> tuple[str, ...]:
+    ids, drawn = ids_by_name(classes), _drawn_labels(export)
+    foods = numbered_foods(drawn)
+    outside = (foods.get(label, label) for photo in drawn for label in photo if class_key(label, ids) not in ids)
+    return classes_from_labels(outside)[1:]
+
+
+def _drawn_labels(export: Export) -> list[list[str]]:
+    """Those of each photo that has shapes."""
+    return [each.labels() for each in export.annotations.values() if isinstance(each, Drawing | RegionSet)]
 
 
 def formats_in(root: Path) -> list[str]:
@@ -150,7 +177,7 @@ def _merge(other: Export, into: Export) -> None:
 
 def _named_classes(export: Export, has_own_list: bool) -> tuple[str, ...]:
     """Those of classes.txt, or else the export's, without a label that only lines and points have."""
-    drawn = [each.labels() for each in export.annotations.values() if isinstance(each, Drawing | RegionSet)]
+    drawn = _drawn_labels(export)
     used = {label for photo in drawn for label in photo}
     foods = {} if has_own_list else numbered_foods(drawn)
     class_list = child(export.tree.root, "classes.txt")

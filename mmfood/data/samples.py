@@ -107,6 +107,8 @@ class Listing(Generic[AnySample]):
     """The photos that a review list left out."""
     known: int = 0
     """How many of the first classes a model has learned already, so that they need no photo."""
+    unknown: int = 0
+    """How many of the last classes are foods that the model under test doesn't know."""
 
     @contextmanager
     def collecting(self) -> Iterator[None]:

@@ -30,7 +30,7 @@ class GalleryEntry:
     picture: str
     """Its path from the page."""
     values: Mapping[str, float | None]
-    """What the gallery can be sorted by. The first is the default."""
+    """What the gallery can be sorted by. The first is the default, and the second breaks ties."""
     lines: list[str]
     tags: dict[str, list[str]] = field(default_factory=dict)
     """What the gallery can be filtered by."""

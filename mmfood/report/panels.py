@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+import cv2
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -17,6 +18,8 @@ MAX_ENTROPY = 2.0
 MAX_INFORMATION = 0.25
 _TILE_SIDE, _GAP, _LINE = 320, 6, 22
 _LEGEND_FOODS = 16
+_OUTLINE = 2  # pixels
+_UNKNOWN_COLOUR = (214, 0, 160)
 
 
 @cache
@@ -66,6 +69,24 @@ class Panel:
             stripes = np.indices(mask.shape).sum(0) % 5 < 2
             tile[stripes & (resize_map(unsure.view(np.uint8), self._size) > 0)] = 255
         self._tiles.append((title, tile, None))
+        return self
+
+    def add_servings(self, indices: np.ndarray, labels: Sequence[str], class_ids: Sequence[int | None]) -> "Panel":
+        """Outline and name the servings on the photo's own tile. One without a class is unknown, and hatched.
+
+        `indices` [H, W] has each pixel's serving, or -1.
+        """
+        numbers = resize_map((indices + 1).astype(np.float32), self._size)
+        tile, stripes, places = self._photo.copy(), np.indices(numbers.shape).sum(0) % 8 < 2, []
+        for number, class_id in enumerate(class_ids, start=1):
+            depth = cv2.distanceTransform(np.pad(numbers == number, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+            drawn = (depth > 0) & ((depth <= _OUTLINE) | (stripes & (class_id is None)))
+            tile[drawn] = _UNKNOWN_COLOUR if class_id is None else self._colours[class_id]
+            places.append(cv2.minMaxLoc(depth)[3])
+        picture = Image.fromarray(tile)
+        for label, class_id, place in reversed(list(zip(labels, class_ids, places, strict=True))):
+            _write_tag(picture, _one_line(label), place, _UNKNOWN_COLOUR if class_id is None else (0, 0, 0))
+        self._tiles[0] = ("servings (?: unsure)", np.asarray(picture), None)
         return self
 
     def add_heat(self, title: str, values: np.ndarray, top: float) -> "Panel":
@@ -119,6 +140,16 @@ class Panel:
             entries.append((class_id, left, line, name))
             left += length
         return entries
+
+
+def _write_tag(picture: Image.Image, text: str, centre: Sequence[int], colour: tuple[int, int, int]) -> None:
+    """White text on a box of this colour, moved inside the picture if need be."""
+    half_width, half_height = _font().getlength(text) / 2 + 3, 9
+    x = max(half_width, min(centre[0], picture.width - half_width))
+    y = max(half_height, min(centre[1], picture.height - half_height))
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle((x - half_width, y - half_height, x + half_width, y + half_height), colour)
+    pen.text((x, y), text, "white", _font(), anchor="mm")
 
 
 def _one_line(text: str) -> str:

@@ -4,10 +4,13 @@ import math
 import statistics
 from collections.abc import Sequence
 
+import numpy as np
+
 from mmfood.report.folder import OutputFolder
 from mmfood.report.metrics import Metrics, configured_tables
 from mmfood.report.pages import Section, describe_test, page_html
 from mmfood.report.plots import bars, lines
+from mmfood.report.servings import serving_section, serving_table
 from mmfood.report.tables import Table, number
 
 _VARIANTS = {
@@ -26,10 +29,15 @@ _SCORES = {
     "AUSE": "AUSE ↓",
     "PAvPU": "PAvPU ↑",
 }
-_EXAMPLES = 3
+_EXAMPLES, _CONFUSIONS = 3, 8
 
 
 def tables(metrics: Metrics) -> list[Table]:
+    """For the terminal."""
+    return [*_pixel_tables(metrics), serving_table(metrics["servings"])]
+
+
+def _pixel_tables(metrics: Metrics) -> list[Table]:
     """The accuracy, the quality of the uncertainty, and any metrics of the config's own."""
     names = ("mIoU", "mAcc", "aAcc")
     sizes = {"annotation's size": "", "network's size": "_resized"}
@@ -45,10 +53,15 @@ def tables(metrics: Metrics) -> list[Table]:
 
 def write_report(folder: OutputFolder, metrics: Metrics, per_photo: Sequence[Metrics], panels: str) -> None:
     """`panels` is the path of the panels' folder from the page."""
-    accuracy, quality, *configured = tables(metrics)
+    accuracy, quality, *configured = _pixel_tables(metrics)
     meaning = "AUROC is the chance that a wrong pixel is more uncertain than a right one."
+    low, high = (number(end, 1) for end in metrics["mIoU_interval"])
     sections = [
-        Section("Accuracy", table=accuracy),
+        Section(
+            "Accuracy", [f"On other photos like these, the mIoU lies from {low} to {high} (95% interval)."], accuracy
+        ),
+        *([serving_section(folder, metrics["servings"])] if "servings" in metrics else []),
+        _confusions(metrics),
         *(Section("The config's metrics", table=table) for table in configured),
         Section("Uncertainty", [meaning], quality, _draw_curves(folder, metrics)),
         *_examples(per_photo, panels),
@@ -68,6 +81,19 @@ def _draw_curves(folder: OutputFolder, metrics: Metrics) -> list[str]:
         draw("reliability", "confidence", "accuracy", "confidence", "accuracy"),
         draw("risk_coverage", "coverage", "risk", "share of pixels answered, surest first", "share of answers wrong"),
     ]
+
+
+def _confusions(metrics: Metrics) -> Section:
+    names, pixels = [row["name"] for row in metrics["per_class"]], np.array(metrics["confusion"])
+    shares = 100 * pixels / pixels.sum(1, keepdims=True).clip(min=1)
+    np.fill_diagonal(shares, 0)
+    largest = zip(*np.unravel_index(np.argsort(-shares, axis=None)[:_CONFUSIONS], shares.shape), strict=True)
+    rows = [
+        [names[truth], names[answer], number(shares[truth, answer], 1)]
+        for truth, answer in largest
+        if shares[truth, answer]
+    ]
+    return Section("What is taken for what", table=[["annotated", "predicted", "% of its pixels"], *rows])
 
 
 def _examples(per_photo: Sequence[Metrics], panels: str) -> list[Section]:

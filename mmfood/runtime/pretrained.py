@@ -20,6 +20,10 @@ _ADVICE = (
 )
 
 
+class UnreachableWeights(InputError):
+    """They are not in the cache, and can't be downloaded."""
+
+
 def hub_file(repository: str) -> Path:
     """The weights of a model on Hugging Face. Once they are in its cache, no network is needed."""
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
@@ -29,7 +33,7 @@ def hub_file(repository: str) -> Path:
     try:
         return Path(hf_hub_download(repository, _HUB_FILE))
     except Exception as error:  # Each client has network errors of its own.
-        raise InputError(
+        raise UnreachableWeights(
             f"can't get the weights {repository} from Hugging Face: {_first_line(error)}\nTo work offline, run "
             f"`hf download {repository} {_HUB_FILE}` on a connected machine, and copy the folder "
             f"models--{repository.replace('/', '--')} from its cache into {constants.HF_HUB_CACHE}."

@@ -1,15 +1,19 @@
 """The plain data that travels with the weights, under the key `mmfood` of a checkpoint."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TypedDict
 
+import numpy as np
+import torch
 from mmengine.config import Config, ConfigDict
 from mmengine.runner import Runner
 from torch import Tensor
 
 import mmfood
 from mmfood.answers.card import Hierarchy, ModelCard, TrainingData
+from mmfood.answers.familiarity import Familiarity
 from mmfood.answers.settings import Preprocessing
 from mmfood.data.classes import palette
 from mmfood.data.samples import fingerprint
@@ -69,12 +73,13 @@ class Record(TypedDict, total=False):
     testing: ConfigDict
     """The parts of the config that `test` needs."""
     calibration: dict[str, object]
+    familiarity: dict[str, object] | None
+    """None if the run's config turned it off."""
 
 
 def make_record(runner: Runner, training: Training) -> Record:
     """What is needed to use the weights without their config file."""
-    datasets = dict(dataset_configs(runner.cfg))
-    dataset = datasets.get("test") or datasets.get("val") or {}
+    dataset = tested_dataset(runner.cfg)
     record = Record(
         format_version=FORMAT_VERSION,
         mmfood_version=mmfood.__version__,
@@ -90,6 +95,22 @@ def make_record(runner: Runner, training: Training) -> Record:
     )
     plain: Record = to_plain(record)
     return plain
+
+
+def tested_dataset(cfg: Config) -> ConfigDict:
+    datasets = dict(dataset_configs(cfg))
+    return datasets.get("test") or datasets.get("val") or ConfigDict()
+
+
+def stored_familiarity(familiarity: Familiarity) -> dict[str, object]:
+    fields = asdict(familiarity)
+    return {name: torch.from_numpy(item) if isinstance(item, np.ndarray) else item for name, item in fields.items()}
+
+
+def familiarity_of(record: Record) -> Familiarity | None:
+    if not (stored := record.get("familiarity")):
+        return None
+    return Familiarity(**{name: item.numpy() if isinstance(item, Tensor) else item for name, item in stored.items()})  # type: ignore[arg-type]
 
 
 def describe_training(runner: Runner) -> Training:

@@ -25,6 +25,7 @@ from mmfood.runtime.record import (
     RECORD_KEY,
     Metainfo,
     Record,
+    familiarity_of,
     has_same_outputs,
     make_card,
     metainfo_of,
@@ -127,6 +128,7 @@ class SavedModel:
         """The card as stored. Its sampling is that of its calibration, if it has one."""
         record = self.first.require_record()
         card = make_card(self.first.metainfo, record["pipeline"], record["model"], record.get("training"))
+        card = replace(card, familiarity=familiarity_of(record))
         if not self.stored_calibration:
             return card
         dataset = record.get("dataset", ConfigDict())

@@ -2,7 +2,7 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import ClassVar
 
@@ -12,6 +12,7 @@ from mmengine.model import BaseModel
 from mmengine.registry import DefaultScope
 
 from mmfood.answers.card import ModelCard
+from mmfood.answers.familiarity import Familiarity
 from mmfood.data.samples import Listing
 from mmfood.errors import InputError
 from mmfood.report.folder import OutputFolder
@@ -55,6 +56,10 @@ class Task(ABC):
             "bayes_dinov2_custom. For others, train on the old and the new photos together, with --cfg-options "
             f"load_from={checkpoint.path}."
         )
+
+    def familiarity(self, checkpoint: Checkpoint, training_photos: Callable[[], Listing | None]) -> Familiarity | None:
+        """What a checkpoint that stores none needs to tell unknown food. None where that can't be had."""
+        return None
 
     @abstractmethod
     def estimator(self, models: Sequence[BaseModel], card: ModelCard, chunk_size: int | None = None) -> TorchEstimator:

@@ -6,6 +6,7 @@ import mmfood.runtime.runner  # noqa: F401  (MMSeg can't be imported before the 
 from mmfood.runtime.upstream import mmseg_patches
 from mmfood.seg import datasets, transforms
 from mmfood.seg.backbones import BayesResNet, BayesResNetV1c, BayesTimmBackbone
+from mmfood.seg.familiarity import FamiliarityHook
 from mmfood.seg.frozen import ExtendHook, FrozenSegmentor, FrozenViT, PatchHead
 from mmfood.seg.gourmetnet import ChannelAttention, GourmetNetHead, SpatialAttention, WASPv2
 from mmfood.seg.hook import MCDropoutHook
@@ -13,6 +14,7 @@ from mmfood.seg.iou import FoodIoUMetric
 from mmfood.seg.quality import UncertaintyMetric
 from mmfood.seg.sampler import MCSampler
 from mmfood.seg.segmentor import FoodSegmentor
+from mmfood.seg.serving_metric import ServingMetric
 from mmfood.seg.task import SegmentationTask
 from mmfood.seg.test_loop import MCDropoutTestLoop
 
@@ -26,6 +28,7 @@ __all__ = [
     "BayesTimmBackbone",
     "ChannelAttention",
     "ExtendHook",
+    "FamiliarityHook",
     "FoodIoUMetric",
     "FoodSegmentor",
     "FrozenSegmentor",
@@ -35,6 +38,7 @@ __all__ = [
     "MCDropoutTestLoop",
     "MCSampler",
     "PatchHead",
+    "ServingMetric",
     "SpatialAttention",
     "UncertaintyMetric",
     "WASPv2",

@@ -32,7 +32,8 @@ class AnnotatedPhotos(ListedDataset[Sample]):
         super().__init__(**kwargs)  # type: ignore[arg-type]
 
     def describe(self) -> dict[str, object]:
-        return dict(classes=self.listing.classes, palette=palette(len(self.listing.classes)))
+        count = len(self.listing.classes) - self.listing.unknown
+        return dict(classes=self.listing.classes[:count], palette=palette(count))
 
     def load_data_list(self) -> list[dict[str, object]]:
         return [
@@ -64,8 +65,9 @@ class FoodSegDataset(AnnotatedPhotos):
         classes: Sequence[str] = (),
         hold_out: float | HoldOut | None = None,
         extends: Sequence[str] = (),
+        with_unknown: bool = False,
     ) -> Listing[Sample]:
-        return own.list_own(root, split, ann_format, upright, tuple(classes), hold_out, tuple(extends))
+        return own.list_own(root, split, ann_format, upright, tuple(classes), hold_out, tuple(extends), with_unknown)
 
     @classmethod
     def follow_training(cls, options: ConfigDict, trained_on: Mapping[str, object], classes: Sequence[str]) -> None:

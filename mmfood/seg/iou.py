@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from mmseg.registry import METRICS
+from scipy.sparse import coo_array
 
 from mmfood.data.classes import IGNORE
 from mmfood.data.photos import resize_map, size_of
 from mmfood.errors import InputError
 from mmfood.runtime.test_loop import DetailedMetric, Scored
+
+_DRAWS = 1000
 
 
 def annotation_of(sample: Scored, num_classes: int, ignore_index: int) -> np.ndarray:
@@ -25,12 +28,26 @@ def annotation_of(sample: Scored, num_classes: int, ignore_index: int) -> np.nda
     return labels
 
 
-def overlap_counts(predicted: np.ndarray, labels: np.ndarray, num_classes: int) -> np.ndarray:
-    """Pixels [3, classes] of each class that are right, predicted and annotated."""
+def confusion_counts(predicted: np.ndarray, labels: np.ndarray, num_classes: int) -> coo_array:
+    """Pixels [annotated class, predicted class]. It is sparse, since one is kept for each photo."""
     side = max(num_classes, IGNORE + 1)
     pairs = np.bincount((labels.astype(np.int32) * side + predicted).ravel(), minlength=side**2).reshape(side, side)
     pairs[IGNORE] = 0
-    return np.stack([pairs.diagonal(), pairs.sum(0), pairs.sum(1)])[:, :num_classes]
+    return coo_array(pairs[:num_classes, :num_classes])
+
+
+def overlap_counts(confusion: coo_array) -> np.ndarray:
+    """Pixels [3, classes] of each class that are right, predicted and annotated."""
+    return np.stack([confusion.diagonal(), confusion.sum(0), confusion.sum(1)])
+
+
+def _miou_interval(counts: np.ndarray) -> list[float]:
+    """The middle 95% of the mIoU over bootstrap draws of the photos, from their counts [photos, 3, classes]."""
+    rng, flat = np.random.default_rng(0), counts.reshape(len(counts), -1).astype(float)
+    draws = (np.bincount(rng.integers(len(flat), size=len(flat)), minlength=len(flat)) for _ in range(_DRAWS))
+    scores = [overlap_scores((draw @ flat).reshape(3, -1))[0]["mIoU"] for draw in draws]
+    defined = [score for score in scores if not np.isnan(score)] or [np.nan]
+    return list(np.percentile(defined, [2.5, 97.5]).tolist())
 
 
 def overlap_scores(counts: np.ndarray) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
@@ -62,16 +79,21 @@ class FoodIoUMetric(DetailedMetric):
             labels = annotation_of(sample, count, self.ignore_index)
             mask = sample["pred_sem_seg"]["data"].reshape(labels.shape).int().cpu().numpy()
             small = sample.get("network_mask", mask)
-            resized = overlap_counts(small, resize_map(labels, size_of(small)), count)
+            resized = overlap_counts(confusion_counts(small, resize_map(labels, size_of(small)), count))
             name = sample.get("name", sample["img_path"])
-            self.results.append((name, overlap_counts(mask, labels, count), resized))
+            self.results.append((name, confusion_counts(mask, labels, count), resized))
 
-    def compute_metrics(self, results: list[tuple[str, np.ndarray, np.ndarray]]) -> dict[str, float]:
-        _, own_size, resized = zip(*results, strict=True)
+    def compute_metrics(self, results: list[tuple[str, coo_array, np.ndarray]]) -> dict[str, float]:
+        names, confusions, resized = zip(*results, strict=True)
+        own_size = np.array([overlap_counts(confusion) for confusion in confusions])
         means, iou, accuracy = overlap_scores(np.sum(own_size, 0))
         by_class = zip(self.dataset_meta["classes"], iou.tolist(), accuracy.tolist(), strict=True)
         self.details = dict(
             per_class=[dict(id=index, name=name, IoU=i, Acc=a) for index, (name, i, a) in enumerate(by_class)],
-            per_photo=[dict(image=name, **overlap_scores(counts)[0]) for name, counts, _ in results],
+            per_photo=[
+                dict(image=name, **overlap_scores(counts)[0]) for name, counts in zip(names, own_size, strict=True)
+            ],
+            mIoU_interval=_miou_interval(own_size),
+            confusion=sum(confusions[1:], confusions[0]).toarray(),
         )
         return means | {f"{name}_resized": value for name, value in overlap_scores(np.sum(resized, 0))[0].items()}

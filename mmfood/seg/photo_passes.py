@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmfood.seg.frozen.guide import enlarge
+from mmfood.seg.frozen.head import Patches
 from mmfood.uncertainty.moments import RunningMoments
 from mmfood.uncertainty.passes import DropoutPasses, tensors_in
 
@@ -18,6 +19,8 @@ class PhotoPasses(Protocol):
     passes: DropoutPasses
     cost: int
     """Of one pass, as that of a convolutional network on so many pixels."""
+    descriptions: Tensor | None
+    """[h, w, channels] of the patches, if the backbone is frozen."""
 
     def add_to(self, moments: RunningMoments, chunks: Iterable[Tensor]) -> None:
         """Add the outputs of `passes`."""
@@ -31,6 +34,7 @@ class PixelPasses:
 
     def __init__(self, passes: DropoutPasses, backbone: nn.Module, pixels: int, align_corners: bool) -> None:
         self.passes, self.cost, self._align_corners = passes, pixels, align_corners
+        self.descriptions: Tensor | None = None
         self._pooled = passes.observers[backbone] = _PooledFeatures()
 
     def add_to(self, moments: RunningMoments, chunks: Iterable[Tensor]) -> None:
@@ -46,12 +50,12 @@ class PatchPasses:
 
     Args:
         features: The backbone's, [1, channels, h, w].
-        guide: The weights for `enlarge`.
         size: The input's height and width.
     """
 
-    def __init__(self, passes: DropoutPasses, features: Tensor, guide: Tensor, size: tuple[int, int]) -> None:
-        self.passes, self._features, self._guide, self._size = passes, features, guide, size
+    def __init__(self, passes: DropoutPasses, features: Tensor, patches: Patches, size: tuple[int, int]) -> None:
+        self.passes, self._features, self._guide, self._size = passes, features, patches.guide, size
+        self.descriptions: Tensor | None = patches.descriptions[0]
         self._grid = features.shape[2], features.shape[3]
         self.cost = self._grid[0] * self._grid[1] * _PIXELS_A_PATCH_COSTS
 

@@ -59,7 +59,7 @@ class SampledNetwork:
             patches = head.look_at((photos, features))
             entered = head.entry(patches.descriptions.flatten(1, 2))
         passes = DropoutPasses(self._in_precision()(head.decide), entered, masks)
-        return PatchPasses(passes, features, patches.guide, (height, width))
+        return PatchPasses(passes, features, patches, (height, width))
 
     @contextmanager
     def _in_precision(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+import numpy as np
 import torch
 from mmengine.logging import print_log
 from mmseg.models import EncoderDecoder
@@ -11,12 +12,16 @@ from torch import Tensor
 
 from mmfood.answers.card import ModelCard
 from mmfood.answers.estimate import SegmentationEstimate
+from mmfood.answers.familiarity import Familiarity
 from mmfood.answers.settings import ALL_LAYERS, PAPER_SAMPLES, Sampling
 from mmfood.data.classes import IGNORE
+from mmfood.data.photos import Size
 from mmfood.errors import InputError, abridge
 from mmfood.files import digest
 from mmfood.runtime.devices import has_bfloat16
 from mmfood.runtime.estimator import Packed, TorchEstimator, require_finite
+from mmfood.seg.describer import Describer
+from mmfood.seg.frozen import FrozenViT
 from mmfood.seg.photo_passes import PhotoPasses
 from mmfood.seg.sampled_network import SampledNetwork, bears_bfloat16, samplable_layers
 from mmfood.seg.segmentor import Meta, undo_padding
@@ -49,6 +54,7 @@ class MCSampler(TorchEstimator):
         super().__init__(card.sampled_with(_settled(card.sampling, models, self.device)))
         self._networks = [SampledNetwork(model, self.card.sampling) for model in models]
         self._chunk_size = chunk_size
+        self._describer = _describer_for(models[0], card.familiarity) if card.familiarity else None
 
     def announce(self) -> None:
         sampling = self.card.sampling
@@ -76,15 +82,26 @@ class MCSampler(TorchEstimator):
         height, width = inputs.shape[2:]
         sampled = RunningMoments((height, width), self._networks[0].classes, self.device)
         plain = RunningMoments((height, width), sampled.classes, self.device) if with_dropout_off and samples else None
-        features = []
+        features, patches = [], None
         for network, (own_inputs, own_meta) in zip(self._networks, prepared, strict=True):
             photo = network.begin(own_inputs, own_meta, self.masks_for(packed["inputs"]))
             photo.add_to(sampled, self._sampled_logits(photo, samples, network.classes))
             features.append(photo.features())
+            if network is self._networks[0]:
+                patches = self._patches(packed, photo, (width, height))
             if plain:
                 photo.add_to(plain, [photo.passes(None)])
         pooled = torch.cat(features)
-        return _estimate(sampled, pooled, meta), _estimate(plain, pooled, meta) if plain else None
+        estimate = replace(_estimate(sampled, pooled, meta), patches=patches)
+        return estimate, _estimate(plain, pooled, meta) if plain else None
+
+    def _patches(self, packed: Packed, photo: PhotoPasses, input_size: Size) -> np.ndarray | None:
+        """The descriptions by which the card tells unknown food. A frozen backbone has computed them already."""
+        if not self._describer:
+            return None
+        if photo.descriptions is not None and input_size == self._describer.size:
+            return photo.descriptions.cpu().numpy()
+        return self._describer(packed)
 
     def _sampled_logits(self, photo: PhotoPasses, samples: int, classes: int) -> Iterator[Tensor]:
         passes = photo.passes
@@ -104,6 +121,15 @@ class MCSampler(TorchEstimator):
         free = torch.cuda.mem_get_info(self.device)[0] + cached
         fits = max(1, free // 2 // (pixels * (_GPU_BYTES_PER_PIXEL + _GPU_BYTES_PER_LOGIT * classes)))
         return next(size for size in _GPU_CHUNK_SIZES if size <= fits)
+
+
+def _describer_for(model: EncoderDecoder, familiarity: Familiarity) -> Describer:
+    backbone = model.backbone
+    if not isinstance(backbone, FrozenViT):
+        with torch.random.fork_rng([]):
+            backbone = FrozenViT(familiarity.backbone).to(next(model.parameters()).device)
+    backbone.require_hash(familiarity.backbone_hash)
+    return Describer(backbone, familiarity.size)
 
 
 def _settled(asked: Sampling, models: Sequence[EncoderDecoder], device: torch.device) -> Sampling:

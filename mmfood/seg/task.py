@@ -1,12 +1,13 @@
 """Segmentation, as the workflows see it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from mmengine.config import Config, ConfigDict
 from mmseg.models import EncoderDecoder
 
 from mmfood.answers.card import ModelCard
+from mmfood.answers.familiarity import Familiarity
 from mmfood.data.samples import Listing
 from mmfood.errors import InputError
 from mmfood.report import dataset, segmentation
@@ -14,15 +15,20 @@ from mmfood.report.folder import OutputFolder
 from mmfood.report.metrics import Metrics
 from mmfood.report.pages import Section
 from mmfood.report.tables import Table
+from mmfood.runtime.devices import default_device
+from mmfood.runtime.pipelines import photo_steps
 from mmfood.runtime.record import Metainfo
 from mmfood.runtime.saved import Checkpoint
 from mmfood.runtime.task import Task
+from mmfood.runtime.vetting import vetted_steps
+from mmfood.seg.familiarity import fit_familiarity
 from mmfood.seg.frozen import FrozenSegmentor
 from mmfood.seg.frozen.extending import configure_extension
 from mmfood.seg.sampler import MCSampler
 from mmfood.seg.test_loop import MCDropoutTestLoop
 
 _OWN_METRICS = ("FoodIoUMetric", "UncertaintyMetric")
+_SERVINGS = "ServingMetric"
 
 
 class SegmentationTask(Task):
@@ -48,6 +54,12 @@ class SegmentationTask(Task):
             super().extend(cfg, checkpoint)
         configure_extension(cfg, checkpoint)
 
+    def familiarity(self, checkpoint: Checkpoint, training_photos: Callable[[], Listing | None]) -> Familiarity | None:
+        if not (listing := training_photos()):
+            return None
+        steps = vetted_steps(photo_steps(checkpoint.require_record()["pipeline"]), checkpoint.path)
+        return fit_familiarity(checkpoint.build(default_device()), [listing], steps)
+
     def estimator(self, models: Sequence[EncoderDecoder], card: ModelCard, chunk_size: int | None = None) -> MCSampler:
         sampler = MCSampler(models, card, chunk_size)
         sampler.announce()
@@ -63,8 +75,8 @@ class SegmentationTask(Task):
         # A class that the config's metric ignores is ignored in every score.
         ignored = [metric["ignore_index"] for metric in configured if "ignore_index" in metric]
         options = dict(ignore_index=ignored[0]) if ignored else {}
-        others = [metric for metric in configured if metric["type"] not in _OWN_METRICS]
-        return [*(ConfigDict(type=name, **options) for name in _OWN_METRICS), *others]
+        others = [metric for metric in configured if metric["type"] not in (*_OWN_METRICS, _SERVINGS)]
+        return [*(ConfigDict(type=name, **options) for name in _OWN_METRICS), ConfigDict(type=_SERVINGS), *others]
 
     def tables(self, metrics: Metrics) -> list[Table]:
         return segmentation.tables(metrics)

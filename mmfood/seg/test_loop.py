@@ -20,17 +20,19 @@ from typing_extensions import Unpack
 
 from mmfood.answers.finish import finish_segmentation
 from mmfood.answers.results import Segmentation
+from mmfood.answers.serving_scores import tally_servings
 from mmfood.answers.settings import SamplingOptions
-from mmfood.data.classes import class_list_text
+from mmfood.data.classes import IGNORE, class_list_text
 from mmfood.data.folders import unique_names
 from mmfood.data.photos import png_bytes
 from mmfood.errors import InputError
-from mmfood.files import PathLike
+from mmfood.files import PathLike, csv_text
 from mmfood.report import segmentation
 from mmfood.report.folder import OutputFolder
-from mmfood.report.metrics import Metrics
+from mmfood.report.metrics import Metrics, as_json
 from mmfood.report.writer import BackgroundWriter
 from mmfood.runtime.components import bare_model
+from mmfood.runtime.datasets import listings_of
 from mmfood.runtime.estimator import Packed
 from mmfood.runtime.pipelines import unpack_photo
 from mmfood.runtime.record import make_card
@@ -61,6 +63,7 @@ class MCDropoutTestLoop(EstimatorTestLoop[MCSampler]):
         self._chunk_size, self._sampling = chunk_size, sampling
         self._names = _output_names(self.dataloader.dataset)
         self._with_dropout_off = any(isinstance(metric, UncertaintyMetric) for metric in self.evaluator.metrics)
+        self._has_unknown_foods = any(listing.unknown for listing in listings_of(self.dataloader.dataset))
         self._panels, self._panel_prefix = self._claim_panels()
 
     def _claim_panels(self) -> tuple[OutputFolder, str]:
@@ -85,15 +88,24 @@ class MCDropoutTestLoop(EstimatorTestLoop[MCSampler]):
             return super().run_photos()
 
     def add_predictions(self, batch: Sequence[Packed]) -> None:
-        card = replace(self.estimator.card, calibration=None)  # The scores are the network's own.
+        card = self.estimator.card
         for packed in batch:
             sample = packed["data_samples"]
             estimate, dropout_off = self.estimator.sample(packed, self._with_dropout_off)
-            result = finish_segmentation(estimate, card, unpack_photo(packed["inputs"]), self._names[sample.img_path])
+            photo, name = unpack_photo(packed["inputs"]), self._names[sample.img_path]
+            # The files are the network's own. Only the servings are scored as a calibration answers them.
+            result = finish_segmentation(estimate, replace(card, calibration=None), photo, name)
             sample.pred_sem_seg = PixelData(data=torch.from_numpy(result.mask)[None].long())
             sample.set_data(dict(estimate=estimate, dropout_off=dropout_off, network_mask=estimate.best_class))
             sample.set_metainfo(dict(name=result.name))
-            labels = sample.gt_sem_seg.data[0].byte().cpu().numpy() if "gt_sem_seg" in sample else None
+            labels = None
+            if "gt_sem_seg" in sample:
+                truth = sample.gt_sem_seg.data[0]
+                answer = finish_segmentation(estimate, card) if card.calibration else result
+                sample.servings = tally_servings(answer, truth.byte().cpu().numpy())
+                if self._has_unknown_foods:  # No class is right there, so the pixels' scores leave them out.
+                    truth[truth >= len(card.classes)] = IGNORE
+                labels = truth.byte().cpu().numpy()
             self._writer.submit(partial(self._write, result, labels))
 
     def _write(self, result: Segmentation, labels: np.ndarray | None) -> None:
@@ -103,6 +115,8 @@ class MCDropoutTestLoop(EstimatorTestLoop[MCSampler]):
 
     def write_report(self, per_photo: Sequence[Metrics]) -> None:
         self.folder.write("classes.txt", class_list_text(self.estimator.card.classes))
+        if per_photo:
+            self.folder.write("per_photo.csv", csv_text(list(per_photo[0]), map(as_json, per_photo)))
         if "per_class" in self.metrics and "curves" in self.metrics:  # A config with the hook may lack our metrics.
             panels = Path(os.path.relpath(self.show_dir, self.folder.path)).as_posix()
             segmentation.write_report(self.folder, self.metrics, per_photo, panels)

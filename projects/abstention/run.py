@@ -26,7 +26,7 @@ def main() -> None:
     estimates = model.estimates(sample.photo for sample in held_out.samples)
     for sample, estimate in zip(tqdm(held_out.samples, "Held-out photos"), estimates, strict=True):
         for region in REGIONS:
-            evidence[region].append(gather_evidence(estimate, sample.truth(held_out.classes), region))
+            evidence[region].append(gather_evidence(estimate, sample.truth(held_out.classes), region, model.card))
     strangers = {}
     for folder in args.others:
         paths = list(find_photos([folder]).values())

@@ -5,19 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from tqdm import tqdm
 
-from mmfood.apis import Inferencer, load_config, open_split, print_table, train
-from mmfood.data import IGNORE, Listing, Sample
+from mmfood.apis import Inferencer, load_config, print_table, train
+from mmfood.data import IGNORE
 from projects import study
+from projects.study import Labelled
 
 PHOTOS_A_FOOD = 5
-Labelled = tuple[Sample, np.ndarray]
-
-
-def labelled(split: Listing) -> list[Labelled]:
-    return [(sample, sample.mask(split.classes)) for sample in split.samples]
 
 
 def draw(photos: Sequence[Labelled], foods: Sequence[int], seed: int) -> list[Labelled]:
@@ -26,18 +21,6 @@ def draw(photos: Sequence[Labelled], foods: Sequence[int], seed: int) -> list[La
     rng = np.random.default_rng(seed)
     chosen = [rng.choice(np.flatnonzero(largest == food), PHOTOS_A_FOOD, replace=False) for food in foods]
     return [photos[index] for index in np.concatenate(chosen)]
-
-
-def write_data(root: Path, photos: Sequence[Labelled], classes: Sequence[str], foods: Sequence[int]) -> Path:
-    """A dataset that labels `foods` alone. Any other of the classes is left as background."""
-    new_ids = np.zeros(IGNORE + 1, np.uint8)
-    new_ids[[*foods, IGNORE]] = [*range(1, len(foods) + 1), IGNORE]
-    (root / "train/masks").mkdir(parents=True, exist_ok=True)
-    (root / "classes.txt").write_text("\n".join(classes[class_id] for class_id in (0, *foods)), encoding="utf-8")
-    for sample, mask in photos:
-        study.link(root / "train/img" / sample.photo.name, sample.photo)
-        Image.fromarray(new_ids[mask]).save(root / "train/masks" / f"{sample.photo.stem}.png")
-    return root
 
 
 def scores(checkpoint: Path, photos: Sequence[Labelled], classes: Sequence[str]) -> dict[str, float]:
@@ -56,13 +39,8 @@ def scores(checkpoint: Path, photos: Sequence[Labelled], classes: Sequence[str])
 class Runs:
     def __init__(self, args: argparse.Namespace) -> None:
         cfg = load_config("bayes_dinov2_myfood", data_root=args.data_root)
-        split = open_split(cfg, "train")
-        self.classes, self.training, self._args = split.classes, labelled(split), args
-        if args.tune:
-            self._scored = self.training[::5]
-            del self.training[::5]
-        else:
-            self._scored = labelled(open_split(cfg, "val"))
+        self.classes, self.training, self._scored = study.labelled_splits(cfg, args.tune)
+        self._args = args
 
     def run(
         self, name: str, photos: Sequence[Labelled], foods: Sequence[int], extend: str | None = None, **settings: object
@@ -71,7 +49,7 @@ class Runs:
         folder = self._args.out / name
 
         def compute() -> dict[str, float]:
-            data = write_data(folder / "data", photos, self.classes, foods)
+            data = study.write_data(folder / "data", photos, self.classes, foods)
             cfg = load_config("bayes_dinov2_custom", data_root=data, work_dir=folder, hold_out=0, **settings)
             return scores(train(cfg, extend and self._args.out / extend), self._scored, self.classes)
 

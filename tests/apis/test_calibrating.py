@@ -134,7 +134,8 @@ def test_an_ensemble_is_tested_calibrated_and_predicts(request, kind, data, othe
     mmfood("test", *members, "--mc-samples", 4, "--out", "listed")
     mmfood("test", "both.pth")
     listed, joined = read_json("listed/metrics.json"), read_json("both_test/metrics.json")
-    assert listed.pop("settings")["checkpoint"].count(" + ") == 1 and joined.pop("settings") and listed == joined
+    assert listed.pop("settings")["checkpoint"].count(" + ") == 1 and joined.pop("settings")
+    assert dict(listed, servings=None) == dict(joined, servings=None)  # A calibration changes their confidence.
     if kind == "segmenter":
         assert np.array_equal(np.load(f"listed/uncertainty/{photo.stem}.npz")["entropy"], both.entropy)
 

@@ -53,7 +53,7 @@ def test_a_folder_holds_one_run(segmenter, classifier, plates):
     mmfood("predict", segmenter, plates / "val/img", "--out", "out", "--mc-samples", 2)
     save("out/notes.txt", "mine")
     mmfood("predict", segmenter, plates / "test/img/plate_004.jpg", "--out", "out", "--mc-samples", 2)
-    rest = {"mmfood.json", "notes.txt", "predictions.csv", "report.html", "panels/plate_004.jpg"}
+    rest = {"mmfood.json", "notes.txt", "predictions.csv", "predictions.jsonl", "report.html", "panels/plate_004.jpg"}
     assert set(contents("out")) == rest | {"classes.txt", "masks/plate_004.png", "uncertainty/plate_004.npz"}
     mmfood("predict", classifier, plates / "test/img/plate_004.jpg", "--out", "out")
     assert set(contents("out")) == rest and read_csv("out/predictions.csv")[0]["checkpoint"] == str(classifier)

@@ -26,9 +26,10 @@ if (reviewKey) add(controls, "button", { id: "download", textContent: "Download 
 
 function refresh() {
   const missing = order.value * Infinity;
-  const value = (card) => card.values[sortBy.value] ?? missing;
+  const value = (card, name = sortBy.value) => card.values[name] ?? missing;
+  const tieBreaker = sortBy.options[1]?.value;
   shown = cards.filter((card) => filters.every(([name, select]) => !select.value || card.tags[name].includes(select.value)));
-  shown.sort((a, b) => order.value * (value(a) - value(b)) || 0);
+  shown.sort((a, b) => order.value * (value(a) - value(b) || value(a, tieBreaker) - value(b, tieBreaker)) || 0);
   list.replaceChildren();
   showMore();
 }

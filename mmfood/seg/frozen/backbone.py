@@ -61,9 +61,9 @@ class FrozenViT(BaseModule):
         self.network = network.eval()
         self.stage_channels = 3, network.embed_dim
         self._patch_side = network.patch_embed.patch_size[0]
-        self._hash, self._cache = file_digest(self._file), PhotoCache()
-        self.register_buffer("weights_hash", torch.tensor(list(bytes.fromhex(self._hash)), dtype=torch.uint8))
-        self.register_load_state_dict_pre_hook(FrozenViT._require_same_weights)
+        self.hash, self._cache = file_digest(self._file), PhotoCache()
+        self.register_buffer("weights_hash", torch.tensor(list(bytes.fromhex(self.hash)), dtype=torch.uint8))
+        self.register_load_state_dict_pre_hook(_require_same_weights)
 
     def init_weights(self) -> None:
         """It has its weights from the start."""
@@ -91,17 +91,21 @@ class FrozenViT(BaseModule):
             return self._features(photo[None])[0].half().cpu().numpy()
 
         # The pixels are part of the version, so a pipeline that augments gets fresh features.
-        version = self._hash, digest(photo.cpu().numpy().tobytes())
+        version = self.hash, digest(photo.cpu().numpy().tobytes())
         variant = self.model_name, tuple(photo.shape), torch.is_autocast_enabled(photo.device.type)
         return torch.from_numpy(self._cache.get(file, variant, version, compute)).to(photo.device).float()
 
-    def _require_same_weights(self, weights: Mapping[str, Tensor], prefix: str, *_: object) -> None:
-        stored = weights.get(f"{prefix}weights_hash")
-        if stored is not None and (expected := bytes(stored.tolist()).hex()) != self._hash:
+    def require_hash(self, expected: str) -> None:
+        if expected != self.hash:
             raise InputError(
                 f"{self._file}: is not the backbone that this checkpoint was trained on. Its SHA-256 starts with "
-                f"{self._hash}, not {expected}. Use the checkpoint's model_name, or delete the file to fetch it again."
+                f"{self.hash}, not {expected}. Use the checkpoint's model_name, or delete the file to fetch it again."
             )
+
+
+def _require_same_weights(backbone: FrozenViT, weights: Mapping[str, Tensor], prefix: str, *_: object) -> None:
+    if (stored := weights.get(f"{prefix}weights_hash")) is not None:
+        backbone.require_hash(bytes(stored.tolist()).hex())
 
 
 def _make_constant(network: nn.Module) -> None:

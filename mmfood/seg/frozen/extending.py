@@ -9,6 +9,7 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from torch import Tensor
 
+from mmfood.answers.familiarity import Familiarity
 from mmfood.errors import InputError
 from mmfood.runtime.agreement import model_differences, require_same_settings
 from mmfood.runtime.components import bare_model
@@ -26,7 +27,8 @@ _MOST_BLENDED = 0.5
 class Teacher:
     """The head as it was. Its classes are the first of the new head's."""
 
-    def __init__(self, head: PatchHead) -> None:
+    def __init__(self, head: PatchHead, familiarity: Familiarity | None) -> None:
+        self.familiarity = familiarity
         self._head = head.eval().requires_grad_(False)
         has_examples = (head.examples.kept > 0).float()
         self._chances = has_examples * (1 - _BACKGROUND_SHARE) / has_examples[1:].sum().clamp(min=1)
@@ -72,8 +74,9 @@ class ExtendHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         model = bare_model(runner)
-        (earlier,) = SavedModel.open(self._checkpoint).build(model.decode_head.conv_seg.weight.device)
-        model.teacher = Teacher(earlier.decode_head)
+        saved = SavedModel.open(self._checkpoint)
+        (earlier,) = saved.build(model.decode_head.conv_seg.weight.device)
+        model.teacher = Teacher(earlier.decode_head, saved.card().familiarity)
 
 
 def configure_extension(cfg: Config, checkpoint: Checkpoint) -> None:

@@ -9,15 +9,12 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
+from mmfood.answers.familiarity import COLOUR_CHANNELS
 from mmfood.seg.backbones import checked_dropout
+from mmfood.seg.frozen.descriptions import describe, fit_to_patches
 from mmfood.seg.frozen.examples import PatchExamples
-from mmfood.seg.frozen.guide import CELL_PIXELS, CELLS, OutlineGuide, enlarge
+from mmfood.seg.frozen.guide import OutlineGuide, enlarge
 
-_PATCH_PIXELS = CELLS * CELL_PIXELS
-# DINOv2 was trained to overlook colour, which tells many dishes apart. So each patch also gets the mean and the
-# deviation of its brightness and of two colour differences, scaled to weigh about as much as its features.
-_COLOUR_AXES = ((4 / 3, 4 / 3, 4 / 3), (12, -12, 0), (0, 12, -12))
-_COLOUR_CHANNELS = 2 * len(_COLOUR_AXES)
 _FEATURE_NOISE = 0.2  # The share of a description that training hides. It matters most with few photos.
 _SMALLEST_PROBABILITY = 1e-8
 
@@ -43,12 +40,12 @@ class PatchHead(BaseDecodeHead):
 
     def __init__(self, in_channels: int, channels: int = 128, dropout: float = 0.1, **kwargs: object) -> None:
         super().__init__(in_channels, channels, **dict(dropout_ratio=0, init_cfg=None) | kwargs)
-        self.entry = _hidden_layer(in_channels + _COLOUR_CHANNELS, 2 * channels)
+        self.entry = _hidden_layer(in_channels + COLOUR_CHANNELS, 2 * channels)
         self.entry_dropout = checked_dropout(dropout)
         self.hidden = _hidden_layer(2 * channels, channels)
         self.hidden_dropout = checked_dropout(dropout)
         self.guide = OutlineGuide(in_channels)
-        self.examples = PatchExamples(self.out_channels, in_channels + _COLOUR_CHANNELS)
+        self.examples = PatchExamples(self.out_channels, in_channels + COLOUR_CHANNELS)
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         """The logarithm of each cell's probabilities [N, classes, 7h, 7w], which serves MMSeg as logits."""
@@ -58,9 +55,8 @@ class PatchHead(BaseDecodeHead):
 
     def look_at(self, inputs: Sequence[Tensor]) -> Patches:
         photos, features = inputs
-        photos = F.interpolate(photos, [count * _PATCH_PIXELS for count in features.shape[2:]], mode="bilinear")
-        descriptions = torch.cat([features.movedim(1, -1), _colours(photos)], -1)
-        return Patches(descriptions, self.guide(photos, features))
+        photos = fit_to_patches(photos, features)
+        return Patches(describe(photos, features), self.guide(photos, features))
 
     def logits_of(self, descriptions: Tensor) -> Tensor:
         """Float32 logits [..., classes] of patches [..., channels]."""
@@ -76,12 +72,3 @@ class PatchHead(BaseDecodeHead):
 
 def _hidden_layer(in_channels: int, channels: int) -> nn.Module:
     return nn.Sequential(nn.Linear(in_channels, channels), nn.LayerNorm(channels), nn.ReLU(inplace=True))
-
-
-def _colours(photos: Tensor) -> Tensor:
-    """[N, h, w, 6] from normalised photos [N, 3, 14h, 14w]."""
-    with torch.autocast(photos.device.type, enabled=False):
-        planes = torch.unflatten(photos.new_tensor(_COLOUR_AXES) @ photos.flatten(2), 2, photos.shape[2:])
-    mean = F.avg_pool2d(planes, _PATCH_PIXELS)
-    variance = F.avg_pool2d(planes.square(), _PATCH_PIXELS) - mean.square()
-    return torch.cat([mean, 2 * variance.clamp(min=0).sqrt()], 1).movedim(1, -1)

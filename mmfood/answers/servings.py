@@ -1,0 +1,102 @@
+"""Each separate portion on a photo, with its outline and a status: sure, unsure or unknown."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from mmfood.answers.estimate import SegmentationEstimate
+from mmfood.answers.pieces import SPECK_SHARE, Pixels, pieces_of
+from mmfood.answers.portions import Portion, named_portions
+from mmfood.answers.serving_calibration import ServingRule
+from mmfood.data.outlines import edge_rings
+from mmfood.data.photos import Size
+
+Status = Literal["sure", "unsure", "unknown"]
+Ring = list[list[float]]
+"""Points as [x, y], in the photo's pixels."""
+
+# An unsure serving lists foods until they hold this much probability, within these bounds.
+_LISTED_PROBABILITY, _FEWEST_CANDIDATES, _MOST_CANDIDATES = 0.95, 2, 5
+_SMALLEST_HOLE = SPECK_SHARE / 3
+
+
+@dataclass(frozen=True)
+class Serving:
+    status: Status
+    food: str | None
+    """The likeliest name. None if it is unknown."""
+    confidence: float | None
+    """The chance that the name is right. None if it is unknown."""
+    candidates: list[str]
+    """The names to ask about, starting with `food`. Empty if it is unknown."""
+    area_share: float
+    """Of the photo, from 0 to 1."""
+    box: list[float]
+    """Left, top, right and bottom, in the photo's pixels."""
+    polygons: list[Ring] = field(repr=False)
+    holes: list[Ring] = field(repr=False)
+
+    @property
+    def label(self) -> str:
+        if self.status == "unknown":
+            return "unknown"
+        return str(self.food) if self.status == "sure" else f"{self.food}?"
+
+
+def judge_servings(
+    estimate: SegmentationEstimate, portions: Sequence[Portion], classes: Sequence[str], rule: ServingRule
+) -> tuple[list[Serving], np.ndarray]:
+    """The servings, largest first, and a map [H, W] with each pixel's index among them, or -1."""
+    shape, found = estimate.best_class.shape, []
+    for portion in named_portions(portions):
+        confidence = float(rule.confidence(portion.signs))
+        status: Status = "sure" if confidence >= rule.threshold else "unsure"
+        candidates = [classes[class_id] for class_id in _candidates(portion, status, rule.floor)]
+        outline = _outline(portion.pixels, shape, estimate.photo_size)
+        found.append((Serving(status, candidates[0], confidence, candidates, *outline), portion.pixels))
+    for pixels in _unknown_pieces(estimate.best_class, portions):
+        found.append((Serving("unknown", None, None, [], *_outline(pixels, shape, estimate.photo_size)), pixels))
+    found.sort(key=lambda pair: -pair[0].area_share)
+    indices = np.full(shape, -1, np.int16)
+    for index, (_, pixels) in enumerate(found):
+        indices[pixels] = index
+    return [serving for serving, _ in found], indices
+
+
+def _candidates(portion: Portion, status: Status, floor: float) -> list[int]:
+    others = [int(food) for food in np.argsort(-portion.food_probs) if food not in (0, portion.class_id)]
+    count = 1 + np.count_nonzero(portion.food_probs[others] >= floor)
+    foods = [portion.class_id, *others]
+    if status == "unsure":
+        likely = 1 + np.searchsorted(portion.food_probs[foods].cumsum(), _LISTED_PROBABILITY)
+        count = max(count, np.clip(likely, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
+    return foods[:count]
+
+
+def _unknown_pieces(best_class: np.ndarray, portions: Sequence[Portion]) -> Iterator[Pixels]:
+    """The network breaks an unknown food into several names and specks. Those that touch are one serving."""
+    unknown, joined = np.zeros(best_class.shape, bool), best_class > 0
+    for portion in portions:
+        unknown[portion.pixels] = joined[portion.pixels] = portion.is_unknown and portion.is_food
+    return (pixels for pixels in pieces_of(joined) if unknown[pixels].any()) if unknown.any() else iter(())
+
+
+def _outline(
+    pixels: Pixels, shape: tuple[int, ...], photo_size: Size
+) -> tuple[float, list[float], list[Ring], list[Ring]]:
+    """A piece's share of the photo, its box, its polygons and its holes."""
+    corner = np.array([pixels.columns.min(), pixels.rows.min()])
+    inside = np.zeros((np.ptp(pixels.rows) + 1, np.ptp(pixels.columns) + 1), np.uint8)
+    inside[pixels.rows - corner[1], pixels.columns - corner[0]] = 1
+
+    def in_photo(points: np.ndarray) -> Ring:
+        return list(((points + corner) * np.divide(photo_size, shape[::-1])).round(1).tolist())
+
+    outer, *holes = edge_rings(inside)
+    holes = [hole for hole in holes if cv2.contourArea(hole) >= _SMALLEST_HOLE * shape[0] * shape[1]]
+    top_left, bottom_right = in_photo(np.array([(0, 0), inside.shape[::-1]]))
+    share = len(pixels.rows) / (shape[0] * shape[1])
+    return share, top_left + bottom_right, [in_photo(outer)], list(map(in_photo, holes))
