@@ -71,13 +71,17 @@ def fit_serving_rule(photos: Sequence[ServingEvidence], risk: float, coverage: f
     for fold in range(_FOLDS):
         left_out = photo_of % _FOLDS == fold
         unseen_confidence[left_out] = fitted(~left_out).confidence(signs[left_out])
-    threshold = _least_sure(unseen_confidence, is_right, photo_of, risk)
+    # Where most servings are easy, the average would let even a toss-up pass for sure.
+    lowest = min(ServingRule().threshold, 1 - risk)
+    threshold = _least_sure(unseen_confidence, is_right, photo_of, risk, lowest)
     return ServingRule(fitted(np.ones(len(signs), bool)).weights, threshold, _floor(photos, coverage))
 
 
-def _least_sure(confidence: np.ndarray, is_right: np.ndarray, photo_of: np.ndarray, risk: float) -> float:
+def _least_sure(
+    confidence: np.ndarray, is_right: np.ndarray, photo_of: np.ndarray, risk: float, lowest: float
+) -> float:
     """The lowest threshold that keeps the misnamed share within `risk`, even if one more photo is all wrong."""
-    order, threshold = np.argsort(-confidence), _NEVER
+    order, threshold = np.argsort(-confidence)[: np.count_nonzero(confidence >= lowest)], _NEVER
     sure_in_photo = np.zeros(photo_of.max(initial=0) + 1, int)
     wrong = squares = 0
     for count, index in enumerate(order, start=1):

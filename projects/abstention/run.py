@@ -3,12 +3,23 @@
 import numpy as np
 from tqdm import tqdm
 
-from mmfood.answers import Evidence, find_photos, fit_calibration, gather_evidence
+from mmfood.answers import Calibration, Evidence, find_photos, fit_calibration, gather_evidence
 from mmfood.apis import Inferencer, held_out_split, print_table
 from projects import study
 
 REGIONS = ("all", "food")
 STRANGERS = 42
+
+
+def serving_row(risk: float, pairs: list[tuple[Calibration, Evidence]]) -> list[str]:
+    """`pairs` are each half's calibration with each photo of the other half."""
+    sure, right, listed = [], [], []
+    for fit, photo in pairs:
+        sure += list(fit.servings.confidence(photo.servings.signs) >= fit.servings.threshold)
+        right += list(photo.servings.is_right)
+        listed += [np.mean(photo.servings.true_probs >= fit.servings.floor)] if photo.servings.true_probs.size else []
+    misnamed = f"{1 - np.mean(right, where=sure):.1%}" if any(sure) else "n/a"
+    return [f"{risk:.0%}", f"{np.mean(sure):.1%}", misnamed, f"{np.mean(listed):.1%}"]
 
 
 def main() -> None:
@@ -35,7 +46,7 @@ def main() -> None:
 
     rng = np.random.default_rng(0)
     halves = [np.array_split(rng.permutation(len(held_out.samples)), 2) for _ in range(args.splits)]
-    rows = []
+    rows, serving_rows = [], {}
     for region, photos in evidence.items():
         for risk in args.risks:
             fits = [fit_calibration([photos[i] for i in first], risk, region) for first, _ in halves]
@@ -43,7 +54,12 @@ def main() -> None:
             outcomes = [photo.at(fit.threshold) for fit, photo in pairs]
             loss, answered = np.mean([outcome for outcome in outcomes if outcome], 0)
             rows.append([region, f"{risk:.0%}", f"{loss:.2%}", f"{answered:.1%}"])
+            serving_rows[risk] = serving_row(risk, pairs)
     print_table(["Pixels", "Risk asked for", "Mean risk", "Answered"], rows)
+    print_table(
+        ["Risk asked for", "Named servings that are sure", "Misnamed", "Candidates hold the name"],
+        serving_rows.values(),
+    )
 
     covered = [photo.area_errors <= fit.area_width for fit, photo in pairs if photo.area_errors.size]
     shares = {

@@ -1,6 +1,7 @@
 """Trains a `PatchHead` on cached features."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +10,7 @@ from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from mmfood.errors import InputError
+from mmfood.runtime.devices import has_bfloat16
 from mmfood.seg.frozen.backbone import FrozenViT, caching_features
 from mmfood.seg.frozen.examples import PatchExamples
 from mmfood.seg.frozen.extending import Teacher
@@ -40,6 +42,13 @@ class FrozenSegmentor(FoodSegmentor):
         super().fit_to_class_count(classes)
         stored = self.decode_head.examples.descriptions
         self.decode_head.examples = PatchExamples(classes, stored.shape[-1]).to(stored.device)
+
+    def val_step(self, data: Mapping[str, Any]) -> Sequence[SegDataSample]:
+        """On cached features too, and as fast as training. `test` samples in float32, and may differ a little."""
+        device = self.backbone.weights_hash.device
+        files = [sample.img_path for sample in data["data_samples"]]
+        with caching_features(files), torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
+            return super().val_step(data)
 
     def loss(self, inputs: Tensor, data_samples: Sequence[SegDataSample]) -> dict[str, Tensor]:
         head = self.decode_head
