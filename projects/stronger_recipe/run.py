@@ -25,6 +25,7 @@ CONVNEXT_COST = 1.75
 def recipe(step: int, epochs: int, **settings: Any) -> Config:
     """The small config, with the changes after `step` undone."""
     cfg = load_config("bayes_gourmetnet_custom_small", **settings)
+    cfg.default_hooks.familiarity.backbone = None  # It would only add to each run's time.
     steps = cfg.train_dataloader.dataset.pipeline
     if step < 1:  # The paper's rate for UNIMIB2016, its one dataset of trays.
         paper = load_config("bayes_gourmetnet_unimib", amp="auto")

@@ -37,6 +37,8 @@ def training_seconds(config: str, data: dict[str, str], folder: Path, is_extrapo
     loop = load_config(config).train_cfg
     cfg = load_config(config, work_dir=folder, epochs=1 if is_extrapolated else None, **data)
     cfg.custom_hooks = [dict(type=Stopwatch)]
+    if is_extrapolated:
+        cfg.default_hooks.familiarity.backbone = None  # The rival is spared its pass through DINOv2.
     seconds = common.seconds(partial(train, cfg))
     if is_extrapolated:
         seconds += (loop.max_epochs - 1) * Stopwatch.seconds["train"]
