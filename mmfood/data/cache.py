@@ -3,6 +3,7 @@
 The entries show private photos, so only their owner can read them, and they go when their photo does.
 """
 
+import io
 import json
 import os
 import shutil
@@ -61,8 +62,7 @@ class PhotoCache:
         array = make()
         with suppress(OSError):  # A full or read-only disk only costs time.
             path.unlink(missing_ok=True)
-            if self._take_room(array.nbytes):
-                self._write(path, header, array)
+            self._write(path, header, array)
         return array
 
     def drop_stale(self) -> None:
@@ -76,10 +76,13 @@ class PhotoCache:
                     path.unlink()
 
     def _write(self, path: Path, header: dict[str, str], array: np.ndarray) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with atomic_write(path, private=True) as file:
-            file.write(json.dumps(header).encode() + b"\n")
-            np.save(file, array)
+        content = io.BytesIO()
+        content.write(json.dumps(header).encode() + b"\n")
+        np.save(content, array)
+        if self._take_room(content.tell()):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with atomic_write(path, private=True) as file:
+                file.write(content.getbuffer())
 
     def _take_room(self, size: int) -> bool:
         if self._room < size and not self._full:

@@ -13,6 +13,7 @@ from projects import study
 from projects.study import Labelled
 
 PHOTOS_A_FOOD = 5
+Scores = dict[str, dict[str, float]]
 
 
 def draw(photos: Sequence[Labelled], foods: Sequence[int], seed: int) -> list[Labelled]:
@@ -23,17 +24,21 @@ def draw(photos: Sequence[Labelled], foods: Sequence[int], seed: int) -> list[La
     return [photos[index] for index in np.concatenate(chosen)]
 
 
-def scores(checkpoint: Path, photos: Sequence[Labelled], classes: Sequence[str]) -> dict[str, float]:
-    """The IoU of each class that the model knows, in percent. Pixels of the others don't count."""
+def scores(checkpoint: Path, photos: Sequence[Labelled], classes: Sequence[str], added: int) -> Scores:
+    """Each class's IoU in percent: on the pixels of `all` the model's classes, and without the last, `added` ones."""
     model = Inferencer(checkpoint)
     ids = np.array([classes.index(name) for name in model.classes])
     confusion = np.zeros((IGNORE + 1, len(classes)))
     for sample, mask in tqdm(photos, "Scoring", unit="photo"):
         pairs = mask.astype(int) * len(classes) + ids[model(sample.photo).mask]
         confusion += np.bincount(pairs.ravel(), minlength=confusion.size).reshape(confusion.shape)
-    confusion = confusion[np.ix_(ids, ids)]
-    hits = confusion.diagonal()
-    return dict(zip(model.classes, 100 * hits / (confusion.sum(0) + confusion.sum(1) - hits), strict=True))
+
+    def ious(count: int) -> dict[str, float]:
+        counted = confusion[np.ix_(ids[:count], ids)]
+        hits = counted.diagonal()
+        return dict(zip(model.classes, 100 * hits / (counted.sum(0)[:count] + counted.sum(1) - hits), strict=False))
+
+    return dict(all=ious(len(ids)), old=ious(len(ids) - added))
 
 
 class Runs:
@@ -44,14 +49,15 @@ class Runs:
 
     def run(
         self, name: str, photos: Sequence[Labelled], foods: Sequence[int], extend: str | None = None, **settings: object
-    ) -> dict[str, float]:
+    ) -> Scores:
         """Train bayes_dinov2_custom, and score it. `extend` names an earlier run."""
         folder = self._args.out / name
 
-        def compute() -> dict[str, float]:
+        def compute() -> Scores:
             data = study.write_data(folder / "data", photos, self.classes, foods)
             cfg = load_config("bayes_dinov2_custom", data_root=data, work_dir=folder, hold_out=0, **settings)
-            return scores(train(cfg, extend and self._args.out / extend), self._scored, self.classes)
+            checkpoint = train(cfg, extend and self._args.out / extend)
+            return scores(checkpoint, self._scored, self.classes, added=len(foods) if extend else 0)
 
         return study.once(folder / "scores.json", compute)
 
@@ -72,9 +78,10 @@ def extension_row(runs: Runs, pair: str, seeds: Sequence[int]) -> list[str]:
     ]
     return [
         " and ".join(added),
-        study.spread(mean_of(ious, added) for ious in after),
-        f"{mean_of(before, kept):.1f}",
-        study.spread(mean_of(ious, kept) for ious in after),
+        study.spread(mean_of(run["all"], added) for run in after),
+        f"{mean_of(before['all'], kept):.1f}",
+        study.spread(mean_of(run["old"], kept) for run in after),
+        study.spread(mean_of(run["all"], kept) for run in after),
     ]
 
 
@@ -82,15 +89,17 @@ def main() -> None:
     parser = study.start("few_photos", __doc__)
     parser.add_argument("--seeds", type=int, nargs="*", default=[1, 2, 3], help="of the draws of five photos a food")
     parser.add_argument("--pairs", nargs="*", default=["beans,spaghetti", "boiled egg,steak", "chicken breast,rice"])
-    parser.add_argument("--pair-seeds", type=int, nargs="+", default=[1, 2, 3], help="of the draws for each pair")
+    parser.add_argument("--pair-seeds", type=int, nargs="+", default=[1], help="of the draws for each pair")
     parser.add_argument("--tune", action="store_true", help="score on a fifth of train, and leave val untouched")
     args = parser.parse_args()
     runs = Runs(args)
     foods = range(1, len(runs.classes))
     few = [runs.run(f"few {seed}", draw(runs.training, foods, seed), foods) for seed in args.seeds]
     rows = [extension_row(runs, pair, args.pair_seeds) for pair in args.pairs]
-    print_table(["Photos a food", "mIoU"], [[PHOTOS_A_FOOD, study.spread(mean_of(ious, runs.classes) for ious in few)]])
-    print_table(["Added", "Their IoU", "Old foods before", "Old foods after"], rows)
+    print_table(
+        ["Photos a food", "mIoU"], [[PHOTOS_A_FOOD, study.spread(mean_of(run["all"], runs.classes) for run in few)]]
+    )
+    print_table(["Added", "Their IoU", "Old foods before", "After", "After, on all pixels"], rows)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ def test_grabcut_masks_never_pass_for_the_corrected_ones(tmp_path):
 
 @pytest.mark.parametrize("as_mat", [False, True])
 def test_unimib(tmp_path, as_mat):
+    if as_mat:
+        pytest.importorskip("matio")
     split = unimib.list_unimib(replicas.unimib(tmp_path, as_mat), "train")
     expected = np.zeros((24, 32), np.uint8)
     expected[2:13, 3:] = split.classes.index("pane")
@@ -72,10 +74,6 @@ def test_the_real_annotation_files(real_data):
     formats = real_data / "formats"
     stems = [unimib.read_stems(formats / f"unimib2016/split/{name}Set.mat") for name in ("Training", "Test")]
     outlines = unimib.read_outlines(formats / "unimib2016/annotations.json")
-    native = unimib.read_outlines(formats / "unimib2016/annotations.mat")
-    assert {stem: [outline.content() for outline in photo] for stem, photo in native.items()} == {
-        stem: [outline.content() for outline in photo] for stem, photo in outlines.items()
-    }
     foods = [outline.label for photo in outlines.values() for outline in photo]
     assert ([len(part) for part in stems], len(foods), len(set(foods))) == ([650, 360], 3616, 73)
     assert {stem.removesuffix("(0)") for part in stems for stem in part} <= set(outlines)
@@ -83,6 +81,15 @@ def test_the_real_annotation_files(real_data):
     assert len(read_classes(formats / "uecfoodpix/UECFOODPIXCOMPLETE_category_id.txt")) == 103
     assert len(read_classes(formats / "food201/mask_value_to_name.csv")) == 209
     assert len(read_classes(formats / "foodseg103/foodseg103_category_id.txt")) == 104
+
+
+def test_unimibs_native_file_holds_what_its_export_does(real_data):
+    pytest.importorskip("matio")
+    native, exported = (
+        {stem: [outline.content() for outline in photo] for stem, photo in unimib.read_outlines(path).items()}
+        for path in (real_data / f"formats/unimib2016/annotations.{suffix}" for suffix in ("mat", "json"))
+    )
+    assert native == exported
 
 
 def test_myfood_ignores_other_foods_and_numbers_its_nine(tmp_path):
