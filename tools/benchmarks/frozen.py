@@ -10,6 +10,7 @@ from pathlib import Path
 
 import common
 from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from mmfood.apis import Inferencer, load_config, open_split, print_table, train
@@ -18,10 +19,11 @@ from mmfood.memory import keep_freed_memory
 _SAMPLED_PHOTOS = 10
 
 
+@HOOKS.register_module()
 class Stopwatch(Hook):
     """Sums the seconds of the training epochs, and those of the validations."""
 
-    seconds: Counter[str] = Counter()  # noqa: RUF012  (`train` copies the config, and the hook with it)
+    seconds: Counter[str] = Counter()  # noqa: RUF012  (the Runner builds the instance)
 
     def _before_epoch(self, runner: Runner, mode: str = "train") -> None:
         self.seconds[mode] -= time.perf_counter()
@@ -36,7 +38,7 @@ def training_seconds(config: str, data: dict[str, str], folder: Path, is_extrapo
     keep_freed_memory()
     loop = load_config(config).train_cfg
     cfg = load_config(config, work_dir=folder, epochs=1 if is_extrapolated else None, **data)
-    cfg.custom_hooks = [dict(type=Stopwatch)]
+    cfg.custom_hooks = [dict(type="Stopwatch")]
     if is_extrapolated:
         cfg.default_hooks.familiarity.backbone = None  # The rival is spared its pass through DINOv2.
     seconds = common.seconds(partial(train, cfg))
