@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 
-def fit_logistic(inputs: np.ndarray, is_true: np.ndarray, prior: np.ndarray, pull: float | np.ndarray) -> np.ndarray:
+def fit_logistic(inputs: np.ndarray, is_true: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
     """The weights [inputs + 1], the bias last, with the least log loss plus `pull` / 2 * (weights - prior)^2."""
     signs = np.where(is_true, 1.0, -1.0)
 

@@ -70,7 +70,8 @@ def evaluate(
     configured = task.take_test_options(cfg)
     configured_show_dir, configured_chunk_size = configured.pop("show_dir", None), configured.pop("chunk_size", None)
     show_dir, chunk_size = show_dir or configured_show_dir, chunk_size or configured_chunk_size
-    default = model.card().sampling if model.stored_calibration else Sampling().changed(**configured)
+    calibration = model.card().calibration if model.stored_calibration else None
+    default = calibration.sampling if calibration else Sampling().changed(**configured)
     chosen = default.changed(**sampling)
 
     join_processes_of(cfg)
@@ -93,8 +94,9 @@ def evaluate(
             loader = runner.build_dataloader(loader_cfg)
         # The loader packs the photos, so the estimator needs no pipeline of its own.
         card = replace(make_card(loader.dataset.metainfo, [], network_cfg, training), sampling=chosen)
-        calibration = model.card().calibration if model.stored_calibration and not changes else None
-        card = replace(card, familiarity=familiarity_of(model.first.record), calibration=calibration)
+        card = replace(
+            card, familiarity=familiarity_of(model.first.record), calibration=None if changes else calibration
+        )
         estimator = task.estimator(networks, card, chunk_size)
         with building("test_evaluator"):
             loop = task.test_loop(runner, loader, task.metrics(_metrics_of(cfg)), estimator, folder, show_dir, settings)

@@ -6,7 +6,7 @@ from mmengine.logging import print_log
 
 from mmfood.runtime.record import Record
 
-_IMAGENET = dict(mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375])
+IMAGENET = dict(mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375])
 
 
 def settle_normalisation(model: ConfigDict, start: Record | None = None) -> None:
@@ -16,7 +16,7 @@ def settle_normalisation(model: ConfigDict, start: Record | None = None) -> None
         start: The record of a checkpoint that the model will load. Without one, its timm weights decide.
     """
     preprocessor = model.get("data_preprocessor") or {}
-    if not _has_values(preprocessor, _IMAGENET):
+    if not _has_values(preprocessor, IMAGENET):
         return
     expected = _of_timm_weights(model) if start is None else start.get("model", ConfigDict()).get("data_preprocessor")
     if expected and "mean" in expected and not _has_values(preprocessor, expected):

@@ -8,13 +8,22 @@ from mmseg.models import EncoderDecoder
 
 from mmfood.data.photos import Size
 from mmfood.runtime.estimator import Packed
+from mmfood.runtime.normalisation import IMAGENET
 from mmfood.seg.frozen import FrozenViT
-from mmfood.seg.frozen.descriptions import describe, fit_to_patches
+from mmfood.seg.frozen.descriptions import PATCH_PIXELS, describe, fit_to_patches
 from mmfood.seg.segmentor import undo_padding
 
 DINOV2 = "vit_small_patch14_reg4_dinov2.lvd142m"
-_MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
-_PATCH_SIDE, _INPUT_PIXELS_A_PATCH, _MOST_PATCHES = 14, 8 * 8, 28 * 28
+_INPUT_PIXELS_A_PATCH, _MOST_PATCHES = 8 * 8, 28 * 28
+
+
+def frozen_backbone_for(model: EncoderDecoder, name: str) -> FrozenViT:
+    """The model's own backbone if that is frozen, and otherwise the named one, on the model's device."""
+    if isinstance(model.backbone, FrozenViT):
+        return model.backbone
+    backbone = FrozenViT(name)
+    backbone.to(next(model.parameters()).device)
+    return backbone
 
 
 class Describer:
@@ -25,18 +34,20 @@ class Describer:
 
     @classmethod
     def beside(cls, model: EncoderDecoder, input_size: Size, name: str = DINOV2) -> "Describer":
-        """The model's own backbone if that is frozen. Otherwise the named one, with a patch for 8x8 input pixels."""
-        if isinstance(model.backbone, FrozenViT):
-            return cls(model.backbone, input_size)
+        """A model's own backbone sees its input as it is. Another gets a patch for 8x8 input pixels."""
+        backbone = frozen_backbone_for(model, name)
+        if backbone is model.backbone:
+            return cls(backbone, input_size)
         pixels = input_size[0] * input_size[1]
         patches_a_pixel = math.sqrt(min(1 / _INPUT_PIXELS_A_PATCH, _MOST_PATCHES / pixels))
-        width, height = (_PATCH_SIDE * max(1, round(side * patches_a_pixel)) for side in input_size)
-        return cls(FrozenViT(name).to(next(model.parameters()).device), (width, height))
+        width, height = (PATCH_PIXELS * max(1, round(side * patches_a_pixel)) for side in input_size)
+        return cls(backbone, (width, height))
 
     def __call__(self, packed: Packed) -> np.ndarray:
         """[h, w, channels]"""
         pixels = undo_padding(packed["inputs"].movedim(0, -1), packed["data_samples"].metainfo)
         rgb = pixels.to(self.backbone.weights_hash.device).flip(-1).float()
-        photo = ((rgb - rgb.new_tensor(_MEAN)) / rgb.new_tensor(_DEVIATION)).movedim(-1, 0)[None]
+        mean, deviation = rgb.new_tensor(IMAGENET["mean"]), rgb.new_tensor(IMAGENET["std"])
+        photo = ((rgb - mean) / deviation).movedim(-1, 0)[None]
         photo, features = self.backbone(F.interpolate(photo, self.size[::-1], mode="bilinear"))
         return describe(fit_to_patches(photo, features), features)[0].cpu().numpy()

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from mmengine.dataset import Compose
 from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
@@ -21,13 +20,11 @@ from mmfood.data.photos import resize_map
 from mmfood.data.samples import Listing, Sample
 from mmfood.runtime.components import bare_model
 from mmfood.runtime.datasets import listings_of
-from mmfood.runtime.devices import has_bfloat16
 from mmfood.runtime.pipelines import Step, photo_steps
 from mmfood.runtime.pretrained import UnreachableWeights
 from mmfood.runtime.record import RECORD_KEY, stored_familiarity, tested_dataset
 from mmfood.runtime.weights import Content
 from mmfood.seg.describer import DINOV2, Describer
-from mmfood.seg.frozen import caching_features
 
 
 def fit_familiarity(
@@ -52,14 +49,12 @@ def fit_familiarity(
     except UnreachableWeights as error:
         print_log(f"This model won't tell unknown food until it is calibrated: {error}", "current", logging.WARNING)
         return None
-    device = describer.backbone.weights_hash.device
     for index in tqdm(np.random.default_rng(0).permutation(len(samples)), "Describing the servings", unit="photo"):
         sample = samples[index]
         labels = resize_map(sample.mask(classes), describer.size)
         if familiariser.needs(labels):
             packed = pack(dict(img_path=str(sample.photo), upright=sample.upright))
-            # As training does by default, so that a frozen backbone finds these features in the cache.
-            with caching_features([sample.photo]), torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
+            with describer.backbone.as_in_training([sample.photo]):
                 familiariser.add(describer(packed), labels, int(pictures[index]))
     return familiariser.finish(describer.backbone.model_name, describer.backbone.hash, describer.size)
 

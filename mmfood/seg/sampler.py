@@ -20,8 +20,7 @@ from mmfood.errors import InputError, abridge
 from mmfood.files import digest
 from mmfood.runtime.devices import has_bfloat16
 from mmfood.runtime.estimator import Packed, TorchEstimator, require_finite
-from mmfood.seg.describer import Describer
-from mmfood.seg.frozen import FrozenViT
+from mmfood.seg.describer import Describer, frozen_backbone_for
 from mmfood.seg.photo_passes import PhotoPasses
 from mmfood.seg.sampled_network import SampledNetwork, bears_bfloat16, samplable_layers
 from mmfood.seg.segmentor import Meta, undo_padding
@@ -124,10 +123,8 @@ class MCSampler(TorchEstimator):
 
 
 def _describer_for(model: EncoderDecoder, familiarity: Familiarity) -> Describer:
-    backbone = model.backbone
-    if not isinstance(backbone, FrozenViT):
-        with torch.random.fork_rng([]):
-            backbone = FrozenViT(familiarity.backbone).to(next(model.parameters()).device)
+    with torch.random.fork_rng([]):
+        backbone = frozen_backbone_for(model, familiarity.backbone)
     backbone.require_hash(familiarity.backbone_hash)
     return Describer(backbone, familiarity.size)
 

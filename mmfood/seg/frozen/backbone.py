@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from mmfood.data.cache import PhotoCache
 from mmfood.errors import InputError
 from mmfood.files import digest, file_digest
+from mmfood.runtime.devices import has_bfloat16
 from mmfood.runtime.pretrained import hub_file
 from mmfood.runtime.timm_models import require_timm_model, timm_family
 
@@ -78,6 +79,13 @@ class FrozenViT(BaseModule):
         else:
             features = self._features(photos)
         return photos, features.permute(0, 3, 1, 2)
+
+    @contextmanager
+    def as_in_training(self, files: Sequence[str | Path]) -> Iterator[None]:
+        """Cache the files' features in training's default precision, so that training can share them."""
+        device = self.weights_hash.device
+        with caching_features(files), torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
+            yield
 
     def _features(self, photos: Tensor) -> Tensor:
         """[N, h, w, channels], after fitting each side to a whole number of patches."""

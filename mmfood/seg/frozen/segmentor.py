@@ -10,7 +10,6 @@ from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from mmfood.errors import InputError
-from mmfood.runtime.devices import has_bfloat16
 from mmfood.seg.frozen.backbone import FrozenViT, caching_features
 from mmfood.seg.frozen.examples import PatchExamples
 from mmfood.seg.frozen.extending import Teacher
@@ -45,9 +44,7 @@ class FrozenSegmentor(FoodSegmentor):
 
     def val_step(self, data: Mapping[str, Any]) -> Sequence[SegDataSample]:
         """On cached features too, and as fast as training. `test` samples in float32, and may differ a little."""
-        device = self.backbone.weights_hash.device
-        files = [sample.img_path for sample in data["data_samples"]]
-        with caching_features(files), torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
+        with self.backbone.as_in_training([sample.img_path for sample in data["data_samples"]]):
             return super().val_step(data)
 
     def loss(self, inputs: Tensor, data_samples: Sequence[SegDataSample]) -> dict[str, Tensor]:
