@@ -1,5 +1,7 @@
 """How several processes join up, wait for each other and share an output folder."""
 
+import atexit
+import gc
 from collections.abc import Mapping
 from datetime import timedelta
 from functools import cache
@@ -17,6 +19,7 @@ def join_processes(launcher: str, dist_cfg: Mapping[str, object] | None = None) 
     """Start the process group that the launcher describes, with a config's `env_cfg.dist_cfg`."""
     if launcher == "none" or is_distributed():
         return
+    atexit.register(_leave_processes)
     options = dict(dist_cfg or {})
     if default_device().type != "cpu" or launcher != "pytorch":
         init_dist(launcher, **options)
@@ -26,6 +29,14 @@ def join_processes(launcher: str, dist_cfg: Mapping[str, object] | None = None) 
     if isinstance(seconds := options.get("timeout"), int):
         options["timeout"] = timedelta(seconds=seconds)
     torch.distributed.init_process_group(**options)  # type: ignore[arg-type]
+
+
+def _leave_processes() -> None:
+    """Stop the groups' threads. One that lets go of a tensor while Python shuts down aborts the process."""
+    _patient_group.cache_clear()
+    gc.collect()  # A finished run's model holds the group, too.
+    if is_distributed():
+        torch.distributed.destroy_process_group()
 
 
 def wait_for_all() -> None:

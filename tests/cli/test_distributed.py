@@ -102,10 +102,14 @@ def test_a_configs_options_reach_the_process_group(monkeypatch):
     assert started == [dict(backend="gloo", timeout=timedelta(hours=2))]
 
 
-def test_a_process_may_work_for_longer_than_the_groups_timeout():
+def test_a_process_may_outwait_the_groups_timeout_and_ends_without_its_threads():
     script = """
-import os, time
+import atexit, os, pathlib, time
 from mmfood.runtime.processes import join_processes, wait_for_all
+def name_threads():
+    names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+    pathlib.Path(f"threads_{os.environ['RANK']}").write_text("".join(names))
+atexit.register(name_threads)
 join_processes("pytorch", dict(timeout=60))
 wait_for_all()
 import datetime, torch.distributed as dist
@@ -114,3 +118,4 @@ time.sleep(3 * (os.environ["RANK"] == "0"))
 wait_for_all()
 """
     tool("dist.sh", 2, os.path.relpath(save("waits.py", script).resolve().with_suffix(""), REPO / "tools"))
+    assert "gloo" not in Path("threads_0").read_text() + Path("threads_1").read_text()
