@@ -70,7 +70,11 @@ class Familiariser:
         return self._kept[class_id] < _SERVINGS_A_CLASS
 
     def _fit_food(self, channels: int) -> np.ndarray:
-        food, background = self._patches[True], self._patches[False]
-        patches = np.array(food + background, np.float32).reshape(-1, channels)
+        food, background = (np.array(self._patches[kind], np.float32).reshape(-1, channels) for kind in (True, False))
+        if len(food) and len(background):
+            # Side dishes are often left unlabelled. As examples of the background, they would hide all food like them.
+            to_food, to_background = (np.linalg.norm(background - kind.mean(0), axis=1) for kind in (food, background))
+            background = background[to_background <= to_food]
+        patches = np.concatenate([food, background])
         is_food = np.arange(len(patches)) < len(food)
         return fit_logistic(patches, is_food, np.zeros(channels + 1), _FOOD_PULL)

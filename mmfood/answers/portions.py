@@ -12,7 +12,9 @@ from mmfood.answers.familiarity import Familiarity
 from mmfood.answers.pieces import Pixels, pieces_of, pooled, servings_in
 from mmfood.data.photos import resize_map, size_of
 
-_LEAST_OVERLOOKED_SHARE = 0.01
+# A piece that the network overlooks counts if its share of the photo, times its mean food logit, reaches this.
+# So a large one may be faint, while a smear of sauce is left out.
+_LEAST_OVERLOOKED_WEIGHT = 0.05
 _DOUBT_WEIGHT = 0.5  # The network's own doubt adds this much to the novelty, at most.
 _NO_FOOD_LOGIT = -2
 _SUREST = 1e-3
@@ -28,7 +30,7 @@ class Portion:
     share: float
     class_id: int
     is_overlooked: bool
-    """Whether the network called it background. Its class is then the network's second guess."""
+    """Whether the network called it background, but for specks. Its class is then the network's second guess."""
     probability: float
     """The median over its pixels, for that class. A mean would count the doubt along every outline."""
     food_probs: np.ndarray
@@ -54,9 +56,8 @@ def find_portions(estimate: SegmentationEstimate, familiarity: Familiarity | Non
     """The pieces of the network's mask, and any food in its background. Largest first."""
     pieces: list[tuple[int, Pixels]] = list(servings_in(estimate.best_class))
     if familiarity and estimate.patches is not None:
-        pieces += (
-            (0, pixels) for pixels in _overlooked(estimate.best_class, familiarity.food_logits(estimate.patches))
-        )
+        overlooked = _overlooked(estimate.best_class, familiarity.food_logits(estimate.patches), pieces)
+        pieces += [(0, pixels) for pixels in overlooked]
     portions = [_measure(estimate, familiarity, class_id, pixels) for class_id, pixels in pieces]
     return sorted(portions, key=lambda portion: -portion.share)
 
@@ -82,13 +83,19 @@ def named_mask(mask: np.ndarray, portions: Sequence[Portion], shape: tuple[int, 
     return np.asarray(named)
 
 
-def _overlooked(best_class: np.ndarray, food_logits: np.ndarray) -> Iterator[Pixels]:
-    """Patches are coarse, so a rim narrower than one says nothing."""
-    is_food = resize_map(food_logits, size_of(best_class), "bilinear") > 0
+def _overlooked(
+    best_class: np.ndarray, food_logits: np.ndarray, pieces: Sequence[tuple[int, Pixels]]
+) -> Iterator[Pixels]:
+    """The food outside the network's pieces. It breaks a food that it doesn't know into specks and background."""
+    enlarged = resize_map(food_logits, size_of(best_class), "bilinear")
+    is_food = (enlarged > 0) | (best_class > 0)
+    for _, pixels in pieces:
+        is_food[pixels] = False
+    # Patches are coarse, so a rim narrower than one says nothing.
     patch = np.ceil(np.divide(size_of(best_class), size_of(food_logits))).astype(int) | 1
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, patch.tolist())
-    wide = cv2.morphologyEx((is_food & (best_class == 0)).view(np.uint8), cv2.MORPH_OPEN, disc)
-    return pieces_of(wide.view(bool), _LEAST_OVERLOOKED_SHARE)
+    wide = cv2.morphologyEx(is_food.view(np.uint8), cv2.MORPH_OPEN, disc).view(bool)
+    return (pixels for pixels in pieces_of(wide) if enlarged[pixels].sum() >= _LEAST_OVERLOOKED_WEIGHT * wide.size)
 
 
 def _measure(estimate: SegmentationEstimate, familiarity: Familiarity | None, class_id: int, pixels: Pixels) -> Portion:

@@ -61,8 +61,11 @@ def judge(estimate: SegmentationEstimate, plain: SegmentationEstimate, card: Mod
         dict(known=food < len(card.classes), scores=np.quantile(maps[pixels], 0.5, 0, method="lower").tolist())
         for food, pixels in servings_in(small)
     ]
-    tally = tally_servings(finish(estimate, card), labels)
-    return dict(servings=servings, known=tally.known, unknown=tally.unknown)
+    result = finish(estimate, card)
+    tally = tally_servings(result, labels)
+    unknown = [index for index, serving in enumerate(result.servings) if serving.status == "unknown"]
+    on_background = sum(bool(np.mean(small[result.serving_map == index] == 0) > 0.5) for index in unknown)
+    return dict(servings=servings, known=tally.known, unknown=tally.unknown, on_background=on_background)
 
 
 def run_task(args: argparse.Namespace, task: Task, classes: Sequence[str]) -> list[Any]:
@@ -90,7 +93,9 @@ def row_of(name: str, photos: list[Any]) -> list[object]:
         return sum(photo[kind].get(outcome, 0) for photo in photos) / sum(sum(photo[kind].values()) for photo in photos)
 
     by_default = share("unknown", "flagged"), share("known", "flagged"), share("unknown", "missed")
-    return [name, f"{np.sum(~is_known)} / {np.sum(is_known)}", *(f"{value:.1%}" for value in (*by_default, *caught))]
+    on_background = f"{np.mean([photo['on_background'] for photo in photos]):.2f}"
+    counts = f"{np.sum(~is_known)} / {np.sum(is_known)}"
+    return [name, counts, on_background, *(f"{value:.1%}" for value in (*by_default, *caught))]
 
 
 def main() -> None:
@@ -111,7 +116,7 @@ def main() -> None:
     for task in tasks:
         photos = study.once(args.out / task.name / "servings.json", lambda task=task: run_task(args, task, classes))
         rows.append(row_of(task.name, photos))
-    by_default = "Caught", "Known flagged", "Vanished"
+    by_default = "On background, a photo", "Caught", "Known flagged", "Vanished"
     print_table(["Held out", "Unseen / known", *by_default, *(f"At 5%: {rule}" for rule in RULES)], rows)
 
 

@@ -158,3 +158,14 @@ def test_the_guarantees_hold_in_simulation(held_out, together):
     if held_out > 100:
         assert sure.mean() > 0.55 and np.mean(missed) > 0.03
         assert np.mean([rule.confidence(signs).mean() for rule in rules]) == pytest.approx(is_right.mean(), abs=0.015)
+
+
+def test_a_side_dish_that_was_left_unlabelled_is_still_found_as_food():
+    rng, familiariser = np.random.default_rng(1), Familiariser()
+    side_dish = drawn((OTHER_FOOD, 20, 65, 70, 80))
+    for picture in range(100):
+        labels = random_tray(rng)
+        familiariser.add(seen_as(np.maximum(labels, side_dish), rng), labels, picture)
+    card = replace(CARD, familiarity=familiariser.finish("a backbone", "its hash", (100, 80)))
+    (serving,) = finish(estimate_of(drawn(), side_dish), card).servings
+    assert serving.status == "unknown" and serving.area_share == pytest.approx(750 / 8000, rel=0.15)
