@@ -10,5 +10,5 @@ setup(
         *(f"mmfood.configs.{folder}" for folder in config_folders),
     ],
     package_dir={"mmfood": "mmfood", "mmfood.configs": "configs"},
-    package_data={"": ["*.html", "*.css", "*.js", "*.json", "*.yml", "*.pth", "*.md", "py.typed"]},
+    package_data={"": ["*.html", "*.css", "*.js", "*.json", "*.yml", "*.pth", "*.ttf", "*.md", "py.typed"]},
 )

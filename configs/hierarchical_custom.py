@@ -10,3 +10,4 @@ train_dataloader = __own
 val_dataloader = __own
 test_dataloader = __own
 optim_wrapper = dict(constructor="AutoAmpConstructor")
+default_hooks = dict(familiarity=dict(type="DishFamiliarityHook"))

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -30,3 +31,11 @@ def raise_problems(problems: Sequence[str], limit: int = 10) -> None:
         if len(problems) > limit:
             lines.append("... `mmfood check_data` lists them all.")
         raise InputError("\n  ".join(lines))
+
+
+def require_full_install(what: str) -> None:
+    if not find_spec("mmengine") or not find_spec("torch"):
+        raise InputError(
+            f"{what} needs PyTorch and OpenMMLab, and the light install runs only exported .onnx files. For the rest, "
+            "run `pip install .` in mmfood's folder, in a new environment."
+        )

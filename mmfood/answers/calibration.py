@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mmfood.answers import conformal
+from mmfood.answers.candidates import fit_floor
 from mmfood.answers.familiarity import unit
 from mmfood.answers.serving_calibration import ServingEvidence, ServingRule, fit_serving_rule
 from mmfood.answers.settings import Preprocessing, Sampling
@@ -14,6 +15,7 @@ from mmfood.errors import InputError
 
 FORMAT_VERSION = 2
 REGIONS = ("all", "food")
+DEFAULT_COVERAGE = 0.9
 UNFAMILIAR_RATE = 0.05
 """The most that photos like the held-out ones are called unfamiliar."""
 
@@ -34,6 +36,10 @@ class Evidence:
     """For each food found, the error of its area in units of its spread."""
     features: np.ndarray
     servings: ServingEvidence | None = None
+    true_dish_probability: float | None = None
+    """A classifier's. It is 1 where the answer is right."""
+    covers_cuisines: bool = False
+    """Whether `loss` and `answered` also count a cuisine that is given in place of a dish."""
 
     def at(self, threshold: float) -> tuple[float, float] | None:
         """The loss and the share answered, under a calibration's threshold."""
@@ -69,6 +75,10 @@ class Calibration:
     preprocessing: Preprocessing = field(default_factory=Preprocessing, repr=False)
     servings: ServingRule | None = None
     """A segmenter's. Version 1 has none."""
+    dish_floor: float | None = None
+    """A classifier's: every dish with this probability is among the candidates. Version 1 has none."""
+    covers_cuisines: bool = False
+    """Whether the threshold also holds for a cuisine that is given in place of a dish. In version 1 it doesn't."""
 
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         """Whether the cosine distance to the most similar held-out photo is unusually large."""
@@ -118,7 +128,7 @@ def _require_photos(purpose: str, risk: float, photos: int, kind: str) -> None:
 
 
 def fit_calibration(
-    evidence: Sequence[Evidence], risk: float, region: str = "all", coverage: float = 0.9
+    evidence: Sequence[Evidence], risk: float, region: str = "all", coverage: float = DEFAULT_COVERAGE
 ) -> Calibration:
     """Fit on distinct photos. Each guarantee rests on those that it speaks of, or the others would dilute it."""
     require_enough(len(evidence), risk, coverage)
@@ -129,6 +139,7 @@ def fit_calibration(
     total_nll = np.sum([photo.nll for photo in evidence], 0)
     references = unit(np.array([photo.features for photo in evidence]))
     servings = [photo.servings for photo in evidence if photo.servings]
+    dishes = [np.array([chance]) for photo in evidence if (chance := photo.true_dish_probability) is not None]
     return Calibration(
         risk=risk,
         region=region,
@@ -141,6 +152,8 @@ def fit_calibration(
         references=references,
         novelty_threshold=conformal.upper_quantile(_novelties(references), UNFAMILIAR_RATE),
         servings=fit_serving_rule(servings, risk, coverage) if servings else None,
+        dish_floor=fit_floor(dishes, coverage) if dishes else None,
+        covers_cuisines=all(photo.covers_cuisines for photo in evidence),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mmfood.answers.calibration import Calibration
+from mmfood.answers.dish_familiarity import DishFamiliarity
 from mmfood.answers.familiarity import Familiarity
 from mmfood.answers.settings import Preprocessing, Sampling
 
@@ -29,6 +30,19 @@ class TrainingData:
 
 
 @dataclass(frozen=True)
+class Agreement:
+    """How far an exported file's answers lie from the sampler's, on photos that it didn't learn from."""
+
+    photos: int
+    errors: dict[str, float]
+    """By the name of each measure."""
+    sampling_errors: dict[str, float]
+    """For scale, the same for ten independent samples. Empty for a model that isn't sampled."""
+    float_errors: dict[str, float] | None = None
+    """An int8 file's `errors` before it was quantised."""
+
+
+@dataclass(frozen=True)
 class ModelCard:
     classes: tuple[str, ...]
     palette: Palette = field(repr=False)
@@ -40,6 +54,10 @@ class ModelCard:
     trained_on: TrainingData = field(default_factory=TrainingData)
     familiarity: Familiarity | None = None
     """A segmenter's, if it can tell unknown food."""
+    dish_familiarity: DishFamiliarity | None = None
+    """A classifier's, likewise."""
+    agreement: Agreement | None = None
+    """An exported file's."""
 
     def sampled_with(self, sampling: Sampling) -> "ModelCard":
         """The card under settled options. The calibration stays only if it was fitted with the same."""

@@ -13,6 +13,10 @@ class Estimator(Protocol):
     """Photos in, estimates out. Any number of threads may call it at once."""
 
     card: ModelCard
+    name: str
+    """What it was opened from."""
+    has_masks: bool
+    """Whether it is a segmenter."""
 
     def __call__(self, photos: Iterable[Image.Image]) -> Iterator[Estimate]:
         """An estimate for each RGB photo, in order. It may read a few photos ahead."""

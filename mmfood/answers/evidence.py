@@ -6,7 +6,8 @@ import numpy as np
 
 from mmfood.answers import conformal
 from mmfood.answers.calibration import Evidence
-from mmfood.answers.card import ModelCard
+from mmfood.answers.card import Hierarchy, ModelCard
+from mmfood.answers.dishes import dishes_beside
 from mmfood.answers.estimate import ClassificationEstimate, Estimate, SegmentationEstimate
 from mmfood.answers.portions import Portion, find_portions, named_mask
 from mmfood.answers.serving_calibration import ServingEvidence
@@ -25,18 +26,27 @@ def gather_evidence(
     Args:
         truth: A sample's `truth`: class ids [height, width], or the id of its dish.
         region: 'food' counts only the pixels that are annotated as food.
-        card: The model's, without which no serving is unknown.
+        card: The model's, without which no serving is unknown, and no cuisine is an answer.
     """
     if isinstance(estimate, SegmentationEstimate):
         return _from_pixels(estimate, truth, region, find_portions(estimate, card.familiarity if card else None))
     assert isinstance(estimate, ClassificationEstimate)
-    answered = conformal.answered_counts(estimate.probs[[estimate.dish]])
+    return _from_dish(estimate, int(truth), card.hierarchy if card else None)
+
+
+def _from_dish(estimate: ClassificationEstimate, truth: int, hierarchy: Hierarchy | None) -> Evidence:
+    """It counts as answered even if it is unknown. That only takes answers away, so the bound on the risk holds."""
+    cuisine = dishes_beside(estimate.dish, hierarchy)
+    names_dish = conformal.answered_counts(estimate.probs[[estimate.dish]])
+    answered = conformal.answered_counts(estimate.probs[cuisine].sum(keepdims=True))
     return Evidence(
-        loss=answered * (estimate.dish != truth),
+        loss=names_dish * (estimate.dish != truth) if truth in cuisine else answered,
         answered=answered,
-        nll=conformal.nll_by_temperature(estimate.probs[None], truth[None]),
+        nll=conformal.nll_by_temperature(estimate.probs[None], np.array([truth])),
         area_errors=np.zeros(0),
         features=estimate.features,
+        true_dish_probability=1.0 if estimate.dish == truth else float(estimate.probs[truth]),
+        covers_cuisines=hierarchy is not None,
     )
 
 

@@ -5,6 +5,7 @@ from PIL import Image
 
 from mmfood.answers.card import ModelCard
 from mmfood.answers.conformal import tempered
+from mmfood.answers.dishes import judge_dish
 from mmfood.answers.estimate import NO_VOTE, ClassificationEstimate, Estimate, Route, SegmentationEstimate, entropy_of
 from mmfood.answers.portions import find_portions, named_mask
 from mmfood.answers.results import Classification, Food, Segmentation
@@ -39,10 +40,9 @@ def finish_segmentation(
 ) -> Segmentation:
     calibration = card.calibration
     mask = estimate.mask()
-    probs, confidence, unsure = estimate.probs, estimate.confidence, None
+    confidence, unsure = estimate.confidence, None
     if calibration:
-        probs = tempered(probs, calibration.temperature)
-        confidence = probs.max(-1)
+        confidence = estimate.tempered_confidence(calibration.temperature)
         unsure = estimate.enlarged_confidence() < calibration.threshold
     portions = find_portions(estimate, card.familiarity)
     rule = calibration.servings if calibration and calibration.servings else ServingRule()
@@ -60,10 +60,14 @@ def finish_segmentation(
         mutual_information=estimate.mutual_information,
         confidence=confidence,
         unsure=unsure,
-        probabilities=probs if probabilities else None,
+        probabilities=_probabilities(estimate, card) if probabilities else None,
         classes=card.classes,
         palette=card.palette,
     )
+
+
+def _probabilities(estimate: Estimate, card: ModelCard) -> np.ndarray:
+    return tempered(estimate.probs, card.calibration.temperature) if card.calibration else estimate.probs
 
 
 def _foods(
@@ -95,12 +99,15 @@ def finish_classification(
     estimate: ClassificationEstimate, card: ModelCard, photo: Image.Image | None = None, name: str = ""
 ) -> Classification:
     calibration, hierarchy, route = card.calibration, card.hierarchy, estimate.route
-    probs = tempered(estimate.probs, calibration.temperature) if calibration else estimate.probs
+    probs, verdict = _probabilities(estimate, card), judge_dish(estimate, card)
     return Classification(
         name=name,
         photo=photo,
         uncertainty=float(entropy_of(probs)),
         unfamiliar=calibration.is_unfamiliar(estimate.features) if calibration else None,
+        status=verdict.status,
+        level=verdict.level,
+        candidates=verdict.candidates,
         dish=card.classes[estimate.dish],
         cuisine=hierarchy.cuisines[hierarchy.cuisine_of_dish[estimate.dish]] if hierarchy else None,
         confidence=float(probs[estimate.dish]),

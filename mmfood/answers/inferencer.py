@@ -1,4 +1,4 @@
-"""Predicts from a checkpoint alone, for a segmenter or a classifier."""
+"""Predicts from a checkpoint or an exported file alone, for a segmenter or a classifier."""
 
 import os
 from collections import deque
@@ -14,12 +14,13 @@ from mmfood.answers.calibration import Calibration
 from mmfood.answers.card import ModelCard
 from mmfood.answers.estimate import Estimate
 from mmfood.answers.estimator import Estimator
+from mmfood.answers.exported import ExportedEstimator, is_exported
 from mmfood.answers.finish import finish
 from mmfood.answers.inputs import Photo, check_channel_order, find_photos, is_photo, opened
 from mmfood.answers.results import Classification, Segmentation
 from mmfood.answers.settings import SamplingOptions
 from mmfood.data.photos import as_shown, orientation
-from mmfood.errors import InputError
+from mmfood.errors import InputError, require_full_install
 from mmfood.files import PathLike
 from mmfood.report.panels import small_copy
 
@@ -39,7 +40,8 @@ class Inferencer:
     """Call it on a photo for one result, or on a folder or a list for a list. Threads may share it.
 
     Args:
-        checkpoint: A file from `train` or `calibrate`, or a work directory. A list of them is an ensemble.
+        checkpoint: A file from `train`, `calibrate` or `export`, or a work directory. A list of checkpoints is an
+            ensemble. An exported file takes no sampling options.
         mc_samples: 0 is one pass with dropout off. By default 100, or what the calibration used.
         seed: By default 0, or what the calibration used.
         device: Such as 'cpu' or 'cuda:1'. By default a GPU, if there is one.
@@ -63,14 +65,12 @@ class Inferencer:
         precision: str | None = None,
         chunk_size: int | None = None,
     ) -> None:
-        from mmfood.apis.opening import open_estimator  # Only a checkpoint needs torch.
-
         self._channel_order = check_channel_order(channel_order)
         self._probabilities = probabilities
         options = SamplingOptions(
             mc_samples=mc_samples, seed=seed, stratified=stratified, layers=layers, precision=precision
         )
-        self.estimator: Estimator = open_estimator(checkpoint, options, device, chunk_size)
+        self.estimator = _open(checkpoint, options, device, chunk_size)
 
     @property
     def card(self) -> ModelCard:
@@ -155,6 +155,17 @@ class Inferencer:
         if is_turned and self.calibration and not self.calibration.preprocessing.upright:
             return photo, replace(self.card, calibration=None)
         return photo, self.card
+
+
+def _open(
+    source: PathLike | Sequence[PathLike], options: SamplingOptions, device: object, chunk_size: int | None
+) -> Estimator:
+    if isinstance(source, str | os.PathLike) and is_exported(source):
+        return ExportedEstimator(source, options, device)
+    require_full_install(f"{source}: a checkpoint")
+    from mmfood.apis.opening import open_estimator  # Only a checkpoint needs torch.
+
+    return open_estimator(source, options, device, chunk_size)
 
 
 def _named(sources: Sequence[Photo]) -> Iterator[tuple[str, Photo]]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.special import logit
 
 from mmfood.answers.estimate import SegmentationEstimate
 from mmfood.answers.familiarity import Familiarity
@@ -48,7 +47,8 @@ class Portion:
     @property
     def signs(self) -> np.ndarray:
         """[4], from which its confidence is fitted. Each varies by about 1 or 2."""
-        odds = logit(np.clip(self.probability, _SUREST, 1 - _SUREST))
+        probability = np.clip(self.probability, _SUREST, 1 - _SUREST)
+        odds = np.log(probability / (1 - probability))
         return np.array([odds, 10 * np.sqrt(self.mutual_information), 2 * self.novelty, np.log(10 * self.share)])
 
 
@@ -101,7 +101,7 @@ def _overlooked(
 def _measure(estimate: SegmentationEstimate, familiarity: Familiarity | None, class_id: int, pixels: Pixels) -> Portion:
     shape, step = estimate.best_class.shape, 1 + len(pixels.rows) // _MOST_PIXELS_READ
     read = pixels.rows[::step], pixels.columns[::step]
-    probs = estimate.probs[read]
+    probs = estimate.probs_at(*read)
     food_probs = np.r_[0, probs[:, 1:].mean(0, dtype=np.float64) + np.finfo(float).tiny]
     food_probs /= food_probs.sum()
     named = class_id or int(food_probs.argmax())

@@ -8,7 +8,9 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 from PIL import Image
 
+from mmfood.answers.candidates import Status
 from mmfood.answers.card import Palette
+from mmfood.answers.dishes import Level
 from mmfood.answers.servings import Serving
 from mmfood.data.masks import mask_png
 from mmfood.data.photos import png_bytes, size_of
@@ -163,7 +165,14 @@ class Segmentation(Result):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Classification(Result):
+    status: Status
+    """Whether the dish is sure, unsure, or none of the model's."""
+    level: Level | None
+    """How much is sure: the dish, only its cuisine, or nothing."""
+    candidates: list[str]
+    """The dishes to ask about, starting with `dish`. Empty if it is unknown."""
     dish: str
+    """The network's answer, whatever the status."""
     cuisine: str | None
     """None if the dishes have no cuisines."""
     confidence: float
@@ -171,25 +180,44 @@ class Classification(Result):
     route: str
     """'local' if the three votes agreed, and otherwise 'flat'."""
     unsure: bool | None
-    """From a calibrated checkpoint: whether the model abstains."""
+    """From a calibrated checkpoint: whether the model abstains from naming the dish."""
     probabilities: dict[str, float] = field(repr=False)
     reasons: dict[str, str | float | None] = field(repr=False)
     """The three votes and each cuisine's entropy."""
 
+    @property
+    def answer(self) -> str | None:
+        """The name of what is sure."""
+        return self.dish if self.level == "dish" else self.cuisine if self.level == "cuisine" else None
+
     def panel(self) -> Image.Image:
-        return Panel(self.photo).render(f"{self.dish} ({self.confidence:.0%})")
+        names = dict(sure=self.dish, unsure=f"{self.dish}?")
+        caption = f"{names[self.status]} ({self.confidence:.0%})" if self.status in names else "unknown"
+        return Panel(self.photo).render(caption)
 
     def to_dict(self) -> dict[str, object]:
-        return dict(image=self.name, dish=self.dish, cuisine=self.cuisine, confidence=self.confidence)
+        named: dict[str, object] = dict(dish=self.dish, cuisine=self.cuisine, confidence=self.confidence)
+        named = dict.fromkeys(named) if self.status == "unknown" else named
+        verdict = dict(status=self.status, level=self.level, answer=self.answer, candidates=self.candidates)
+        return dict(image=self.name, **verdict, **named)
 
     def rows(self) -> list[Row]:
         names = ("dish", "cuisine", "confidence", "route", "uncertainty", "unsure", "unfamiliar")
-        return [dict(image=self.name, **{name: getattr(self, name) for name in names}, **self.reasons)]
+        row = {name: getattr(self, name) for name in names} | self.reasons
+        return [dict(image=self.name, **row, status=self.status, level=self.level)]
 
     def gallery_entry(self, picture: str) -> GalleryEntry:
         cuisine = f" ({self.cuisine})" if self.cuisine else ""
-        line = f"{self.dish}{cuisine}, {self.confidence:.0%} sure, by the {self.route} classifier"
-        flags = [name for name in ("unfamiliar", "unsure") if getattr(self, name)]
-        return GalleryEntry(
-            self.name, picture, dict(uncertainty=self.uncertainty), [line], dict(food=[self.dish], flag=flags)
+        lines = [f"{self.dish}{cuisine}, {self.confidence:.0%} likely, by the {self.route} classifier"]
+        if self.status == "unknown":
+            lines = [f"unknown, and nearest to {self.dish}"]
+        elif self.status == "unsure":
+            lines += [f"surely {self.cuisine}"] if self.level == "cuisine" else []
+            lines += [f"is it {' or '.join(self.candidates)}?"]
+        values = {"unknown food": float(self.status == "unknown"), "uncertainty": self.uncertainty}
+        tags = dict(
+            food=[] if self.status == "unknown" else [self.dish],
+            status=[str(self.status)],
+            flag=["unfamiliar"] if self.unfamiliar else [],
         )
+        return GalleryEntry(self.name, picture, values, lines, tags)

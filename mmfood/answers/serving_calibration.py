@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from mmfood.answers import conformal
-from mmfood.answers.logistic import fit_logistic, logits
+from mmfood.answers.candidates import SURE_WITHOUT_CALIBRATION, fit_floor
+from mmfood.answers.logistic import fit_logistic, logits, sigmoid
 from mmfood.answers.pieces import majority
 from mmfood.answers.portions import Portion, named_portions
 from mmfood.data.classes import IGNORE
@@ -16,7 +15,6 @@ _NETWORKS_OWN = (1.0, 0.0, 0.0, 0.0, 0.0)
 _PULL = 2.0  # towards those weights, since a few dozen photos hold few mistakes to learn from
 _FOLDS = 10
 _NEVER = 2.0
-_FLOORS = np.r_[np.geomspace(1, 1e-9, 400), 0]
 
 
 @dataclass(frozen=True)
@@ -25,14 +23,14 @@ class ServingRule:
 
     weights: tuple[float, ...] = _NETWORKS_OWN
     """Of a logistic regression on `Portion.signs`."""
-    threshold: float = 0.8
+    threshold: float = SURE_WITHOUT_CALIBRATION
     """The least confidence of a sure serving."""
     floor: float = 1.0
     """Every food with this probability is among the candidates."""
 
     def confidence(self, signs: np.ndarray) -> np.ndarray:
         """[...] from signs [..., 4]."""
-        return np.asarray(expit(logits(signs, np.array(self.weights))))
+        return sigmoid(logits(signs, np.array(self.weights)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +70,10 @@ def fit_serving_rule(photos: Sequence[ServingEvidence], risk: float, coverage: f
         left_out = photo_of % _FOLDS == fold
         unseen_confidence[left_out] = fitted(~left_out).confidence(signs[left_out])
     # Where most servings are easy, the average would let even a toss-up pass for sure.
-    lowest = min(ServingRule().threshold, 1 - risk)
+    lowest = min(SURE_WITHOUT_CALIBRATION, 1 - risk)
     threshold = _least_sure(unseen_confidence, is_right, photo_of, risk, lowest)
-    return ServingRule(fitted(np.ones(len(signs), bool)).weights, threshold, _floor(photos, coverage))
+    floor = fit_floor([photo.true_probs for photo in photos], coverage)
+    return ServingRule(fitted(np.ones(len(signs), bool)).weights, threshold, floor)
 
 
 def _least_sure(
@@ -93,10 +92,3 @@ def _least_sure(
         if ends_a_tie and wrong + margin <= risk * (count + margin):
             threshold = float(confidence[index])
     return threshold
-
-
-def _floor(photos: Sequence[ServingEvidence], coverage: float) -> float:
-    missed = [(photo.true_probs[:, None] < _FLOORS).mean(0) for photo in photos if photo.true_probs.size]
-    if len(missed) < conformal.photos_needed(1 - coverage):
-        return 0.0
-    return float(_FLOORS[conformal.least_restrictive(np.array(missed), 1 - coverage)])

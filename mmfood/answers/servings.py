@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import cv2
 import numpy as np
 
+from mmfood.answers.candidates import Status, candidates_among
 from mmfood.answers.estimate import SegmentationEstimate
 from mmfood.answers.pieces import SPECK_SHARE, Pixels, pieces_of
 from mmfood.answers.portions import Portion, named_portions
@@ -14,12 +14,9 @@ from mmfood.answers.serving_calibration import ServingRule
 from mmfood.data.outlines import edge_rings
 from mmfood.data.photos import Size
 
-Status = Literal["sure", "unsure", "unknown"]
 Ring = list[list[float]]
 """Points as [x, y], in the photo's pixels."""
 
-# An unsure serving lists foods until they hold this much probability, within these bounds.
-_LISTED_PROBABILITY, _FEWEST_CANDIDATES, _MOST_CANDIDATES = 0.95, 2, 5
 _SMALLEST_HOLE = SPECK_SHARE / 3
 
 
@@ -54,7 +51,8 @@ def judge_servings(
     for portion in named_portions(portions):
         confidence = float(rule.confidence(portion.signs))
         status: Status = "sure" if confidence >= rule.threshold else "unsure"
-        candidates = [classes[class_id] for class_id in _candidates(portion, status, rule.floor)]
+        foods = candidates_among(portion.food_probs[1:], portion.class_id - 1, status, rule.floor)
+        candidates = [classes[1 + food] for food in foods]
         outline = _outline(portion.pixels, shape, estimate.photo_size)
         found.append((Serving(status, candidates[0], confidence, candidates, *outline), portion.pixels))
     for pixels in _unknown_pieces(estimate.best_class, portions):
@@ -64,16 +62,6 @@ def judge_servings(
     for index, (_, pixels) in enumerate(found):
         indices[pixels] = index
     return [serving for serving, _ in found], indices
-
-
-def _candidates(portion: Portion, status: Status, floor: float) -> list[int]:
-    others = [int(food) for food in np.argsort(-portion.food_probs) if food not in (0, portion.class_id)]
-    count = 1 + np.count_nonzero(portion.food_probs[others] >= floor)
-    foods = [portion.class_id, *others]
-    if status == "unsure":
-        likely = 1 + np.searchsorted(portion.food_probs[foods].cumsum(), _LISTED_PROBABILITY)
-        count = max(count, np.clip(likely, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
-    return foods[:count]
 
 
 def _unknown_pieces(best_class: np.ndarray, portions: Sequence[Portion]) -> Iterator[Pixels]:

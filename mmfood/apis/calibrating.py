@@ -1,6 +1,7 @@
 """Calibrates a model on held-out photos, and stores the result in a copy of it."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,10 @@ from mmengine.logging import print_log
 from tqdm import tqdm
 from typing_extensions import Unpack
 
-from mmfood.answers.calibration import REGIONS, Calibration, fit_calibration, require_enough
+from mmfood.answers.calibration import DEFAULT_COVERAGE, REGIONS, Calibration, fit_calibration, require_enough
+from mmfood.answers.estimator import Estimator
 from mmfood.answers.evidence import gather_evidence
+from mmfood.answers.exported import is_exported
 from mmfood.answers.settings import SamplingOptions
 from mmfood.apis.opening import open_estimator, task_of
 from mmfood.apis.splits import held_out_split
@@ -21,9 +24,7 @@ from mmfood.data.samples import LabelledPhoto, Listing
 from mmfood.data.splits import MissingSplit
 from mmfood.errors import InputError
 from mmfood.files import PathLike, write_file
-from mmfood.runtime.record import stored_familiarity
 from mmfood.runtime.saved import ModelSource, SavedModel
-from mmfood.runtime.weights import checkpoint_bytes
 
 
 def calibrate(
@@ -32,7 +33,7 @@ def calibrate(
     risk: float,
     out: PathLike,
     region: str = "all",
-    coverage: float = 0.9,
+    coverage: float = DEFAULT_COVERAGE,
     ann_format: str | None = None,
     split: str | None = None,
     device: object = None,
@@ -52,26 +53,44 @@ def calibrate(
     model = replace(SavedModel.open(checkpoint), stored_calibration=None)
     _require_free(Path(out), model)
     listing = held_out_split(model, data_root, ann_format, split)
+    samples = enough_to_calibrate(listing, risk, coverage)
+    if not model.exported:
+        _add_familiarity(model, data_root, ann_format, listing)
+    estimator = open_estimator(model, sampling, device, chunk_size)
+    calibration = calibration_of(estimator, samples, listing.classes, risk, region, coverage)
+    calibration = replace(calibration, preprocessing=model.card().preprocessing)
+    write_file(out, model.calibrated(calibration))
+    return calibration
+
+
+def enough_to_calibrate(listing: Listing, risk: float, coverage: float) -> list[LabelledPhoto]:
+    """The held-out photos that count. It fails before any long work if they are too few."""
     samples = _one_of_each_picture(listing)
     kind = "held-out photos" if len(samples) == len(listing.samples) else "held-out photos that are no copies"
     require_enough(len(samples), risk, coverage, kind)
     print_log(f"Calibrating on {len(samples)} photos of {listing.folder}.", "current")
+    return samples
 
-    _add_familiarity(model, data_root, ann_format, listing)
-    estimator = open_estimator(model, sampling, device, chunk_size)
-    estimates = estimator(read_photo(sample.photo) for sample in samples)
+
+def calibration_of(
+    estimator: Estimator,
+    samples: Sequence[LabelledPhoto],
+    classes: tuple[str, ...],
+    risk: float,
+    region: str,
+    coverage: float,
+) -> Calibration:
+    card, estimates = estimator.card, estimator(read_photo(sample.photo) for sample in samples)
     evidence = [
-        gather_evidence(estimate, sample.truth(listing.classes), region, estimator.card)
+        gather_evidence(estimate, sample.truth(classes), region, card)
         for sample, estimate in zip(tqdm(samples, "Calibrating", unit="photo"), estimates, strict=True)
     ]
     calibration = fit_calibration(evidence, risk, region, coverage)
-    calibration = replace(calibration, sampling=estimator.card.sampling, preprocessing=model.card().preprocessing)
-    write_file(out, checkpoint_bytes(model.calibrated(calibration)))
-    return calibration
+    return replace(calibration, sampling=card.sampling, preprocessing=card.preprocessing)
 
 
 def _add_familiarity(model: SavedModel, data_root: PathLike, ann_format: str | None, held_out: Listing) -> None:
-    """Give a checkpoint that can't tell unknown food yet the servings of the data's train split to go by."""
+    """Give a checkpoint that can't tell unknown food yet the data's train split to go by."""
 
     def training_photos() -> Listing | None:
         with suppress(MissingSplit):
@@ -84,14 +103,15 @@ def _add_familiarity(model: SavedModel, data_root: PathLike, ann_format: str | N
         return None
 
     task = task_of(model)
-    if "familiarity" not in model.first.record:
-        with task.scope():
-            if familiarity := task.familiarity(model.first, training_photos):
-                model.first.record["familiarity"] = stored_familiarity(familiarity)
+    with task.scope():
+        task.familiarise(model.first, training_photos)
 
 
 def _require_free(out: Path, model: SavedModel) -> None:
     """Only an earlier calibration of the very same weights may be replaced."""
+    if is_exported(out) != bool(model.exported):
+        advice = "Give it that suffix" if model.exported else "To make one, use `mmfood export --risk`"
+        raise InputError(f"{out}: only the copy of an exported file ends in .onnx, and it must. {advice}.")
     if not out.exists():
         return
     if out.is_file() and not any(map(out.samefile, model.paths)):

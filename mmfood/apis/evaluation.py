@@ -9,6 +9,8 @@ from mmengine.config import Config, ConfigDict
 from mmengine.logging import print_log
 from typing_extensions import Unpack
 
+from mmfood.answers.exported import ExportedEstimator
+from mmfood.answers.prediction import OUTPUT_NAMES
 from mmfood.answers.settings import Sampling, SamplingOptions
 from mmfood.apis.opening import task_of
 from mmfood.apis.splits import list_unseen
@@ -21,12 +23,13 @@ from mmfood.runtime.components import building
 from mmfood.runtime.config import configure, model_config
 from mmfood.runtime.datasets import dataset_class, dataset_configs
 from mmfood.runtime.devices import default_device
+from mmfood.runtime.estimator import TorchEstimator
+from mmfood.runtime.exported import PackedExportEstimator
 from mmfood.runtime.normalisation import settle_normalisation
-from mmfood.runtime.record import familiarity_of, make_card
+from mmfood.runtime.record import make_card, with_familiarity
 from mmfood.runtime.runner import FoodRunner, join_processes_of
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.task import Task, task_for
-from mmfood.runtime.test_loop import OUTPUT_NAMES
 from mmfood.runtime.upstream.mmengine_private import replace_test_loop
 from mmfood.runtime.vetting import vetted_model, vetted_testing
 
@@ -79,25 +82,29 @@ def evaluate(
         data = _fit_to_data(cfg, model, task)
         network_cfg, pipeline = model_config(cfg), dict(dataset_configs(cfg))["test"].get("pipeline", [])
         settle_normalisation(network_cfg, model.first.record)
-        networks = model.build(default_device(), network_cfg)
+        networks = [] if model.exported else model.build(default_device(), network_cfg)
         changes = model_differences(model.first.record, network_cfg) + pipeline_differences(
             model.first.record, pipeline
         )
-        if not allow_changes:
+        if model.exported:
+            require_same_settings(model.name, changes)
+        elif not allow_changes:
             require_same_settings(model.name, changes, " To study such a change, pass --allow-changes.")
         settings = dict(task=task.name, checkpoint=model.name, data=data, changes=changes)
         training = model.first.record.get("training")
 
         loader_cfg = cfg.pop("test_dataloader")  # It names every photo, which the log doesn't need.
-        runner = FoodRunner.for_testing(cfg, networks[0], folder.path / "log")
+        runner = FoodRunner.for_testing(cfg, networks[0] if networks else None, folder.path / "log")
         with building("the test loader"):
             loader = runner.build_dataloader(loader_cfg)
         # The loader packs the photos, so the estimator needs no pipeline of its own.
         card = replace(make_card(loader.dataset.metainfo, [], network_cfg, training), sampling=chosen)
-        card = replace(
-            card, familiarity=familiarity_of(model.first.record), calibration=None if changes else calibration
-        )
-        estimator = task.estimator(networks, card, chunk_size)
+        card = replace(with_familiarity(card, model.first.record), calibration=None if changes else calibration)
+        estimator: TorchEstimator
+        if model.exported:
+            estimator = PackedExportEstimator(ExportedEstimator(model.first.path, sampling))
+        else:
+            estimator = task.estimator(networks, card, chunk_size)
         with building("test_evaluator"):
             loop = task.test_loop(runner, loader, task.metrics(_metrics_of(cfg)), estimator, folder, show_dir, settings)
         del model  # Its copy of the weights is no longer needed.
@@ -121,7 +128,7 @@ def _fit_to_data(cfg: Config, model: SavedModel, task: Task) -> str | None:
             continue
         folder = options.get("data_root")
         if kind := dataset_class(options):
-            if kind.is_users_own and model.first.record.get("familiarity"):
+            if kind.is_users_own and model.tells_unknown_servings:
                 options.with_unknown = True
             options.setdefault("split", "train")
             dataset = list_unseen(options, model, keep_public_split=True)

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from mmengine.logging import print_log
 
+from mmfood.answers.estimator import Estimator
+from mmfood.answers.exported import ExportedEstimator
 from mmfood.answers.settings import SamplingOptions
 from mmfood.runtime.agreement import differences
 from mmfood.runtime.devices import device_named
-from mmfood.runtime.estimator import TorchEstimator
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.task import Task, task_for
 from mmfood.runtime.vetting import vetted_steps
@@ -24,15 +25,18 @@ def task_of(model: SavedModel) -> Task:
 
 def open_estimator(
     source: ModelSource, options: SamplingOptions, device: object = None, chunk_size: int | None = None
-) -> TorchEstimator:
+) -> Estimator:
     """The options that are not given are those of the model's calibration, or else the defaults."""
     model = SavedModel.open(source)
+    if model.exported:
+        return ExportedEstimator(model.first.path, options, device)
     card, task = model.card(), task_of(model)
     target = device_named(device)
     with _OPENING, task.scope():
         preprocessing = replace(card.preprocessing, steps=vetted_steps(card.preprocessing.steps, model.name))
         asked = replace(card, sampling=card.sampling.changed(**options), preprocessing=preprocessing)
         estimator = task.estimator(model.build(target), asked, chunk_size)
+    estimator.name = model.name
     if card.calibration and not estimator.card.calibration:
         changes = differences("sampling", estimator.card.sampling.to_dict(), card.sampling.to_dict())
         print_log(

@@ -1,36 +1,13 @@
-"""Predicts on files and folders, and writes masks, maps, a table and a gallery."""
+"""Predicts on files and folders, in one process or under torchrun."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import partial
 
-from mmengine.dist import all_gather_object, get_dist_info, is_main_process
-from tqdm import tqdm
-
 from mmfood.answers.inferencer import Inferencer
-from mmfood.answers.inputs import find_photos, unread_pictures
-from mmfood.answers.results import Result, Segmentation
-from mmfood.apis.opening import task_of
-from mmfood.data import prelabels
-from mmfood.data.classes import class_list_text
-from mmfood.data.photos import jpeg_bytes
-from mmfood.errors import InputError
-from mmfood.files import PathLike, Row, csv_text, json_text
-from mmfood.report.folder import OutputFolder
-from mmfood.report.pages import Gallery, GalleryEntry, page_html
-from mmfood.report.writer import BackgroundWriter
-from mmfood.runtime.processes import begin_together, wait_for_all
-from mmfood.runtime.saved import ModelSource, SavedModel
-from mmfood.runtime.test_loop import OUTPUT_NAMES
-
-
-@dataclass(frozen=True)
-class _Summary:
-    """What the tables and the page need of a photo."""
-
-    rows: list[Row]
-    line: str
-    entry: GalleryEntry
+from mmfood.answers.prediction import write_predictions
+from mmfood.files import PathLike
+from mmfood.runtime.processes import JoinedTeam
+from mmfood.runtime.saved import ModelSource
 
 
 def predict(
@@ -44,62 +21,5 @@ def predict(
         save_as: 'labelme' or 'coco' also writes a segmenter's masks as outlines, to correct in a labelling tool.
         options: Those of `Inferencer`.
     """
-    prelabels.check_format(save_as)
-    inputs = list(inputs)
-    paths = find_photos(inputs)
-    photos = list(paths.items())
-    folder = OutputFolder(out, "predict", OUTPUT_NAMES)
-    model = SavedModel.open(checkpoint)
-    has_masks = task_of(model).has_masks
-    if save_as and not has_masks:
-        raise InputError(f"{model.name}: is a classifier, which has no outlines to save. Leave out --save-as.")
-    inferencer, name = Inferencer(model, **options), model.name  # type: ignore[arg-type]
-    del model  # Its copy of the weights is no longer needed.
-
-    begin_together(folder)
-    rank, processes = get_dist_info()
-    own_share = photos[rank::processes]
-    summaries: dict[str, _Summary] = {}
-    errors: list[str] = []
-    outlines = prelabels.OutlineWriter(save_as, folder.path, inferencer.classes, folder.write) if save_as else None
-    with BackgroundWriter() as writer:
-        for result in tqdm(inferencer.stream(own_share), "Predicting", len(own_share), unit="photo", disable=rank > 0):
-            if isinstance(result, InputError):
-                errors.append(str(result))
-                continue
-            picture = f"panels/{result.name}.jpg"
-            writer.submit(partial(_write_photo, folder, result, picture))
-            if outlines and isinstance(result, Segmentation):
-                writer.submit(partial(outlines.add, result.name, paths[result.name], result.mask))
-            line = json_text(result.to_dict(), indent=None)
-            summaries[result.name] = _Summary(result.rows(), line, result.gallery_entry(picture))
-    wait_for_all()
-    shares = all_gather_object((summaries, errors))
-    outlined = [photo for share in all_gather_object(outlines.waiting if outlines else []) for photo in share]
-    summaries = {photo: summary for share, _ in shares for photo, summary in share.items()}
-    errors = sorted([*(error for _, share in shares for error in share), *unread_pictures(inputs)])
-    if is_main_process() and summaries:
-        _write_overview(folder, [summaries[photo] for photo, _ in photos if photo in summaries], name, errors)
-        if has_masks:
-            folder.write("classes.txt", class_list_text(inferencer.classes))
-        if outlines:
-            outlines.finish(outlined)
-        calibrated = inferencer.calibration is not None
-        folder.finish(dict(inferencer.card.sampling.to_dict(), checkpoint=name, calibrated=calibrated))
-    return errors
-
-
-def _write_photo(folder: OutputFolder, result: Result, picture: str) -> None:
-    folder.write(picture, jpeg_bytes(result.panel()))
-    for name, content in result.files():
-        folder.write(name, content)
-
-
-def _write_overview(folder: OutputFolder, summaries: Sequence[_Summary], checkpoint: str, errors: list[str]) -> None:
-    rows = [dict(row, checkpoint=checkpoint) for summary in summaries for row in summary.rows]
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    folder.write("predictions.csv", csv_text(columns, rows))
-    folder.write("predictions.jsonl", "".join(summary.line for summary in summaries))
-    notes = [f"{len(summaries)} photos, by {checkpoint}. Those to label next come first: unknown food, then doubt."]
-    gallery = Gallery([summary.entry for summary in summaries])
-    folder.write("report.html", page_html("Predictions", notes + errors, gallery=gallery))
+    open_model = partial(Inferencer, checkpoint, **options)  # type: ignore[arg-type]
+    return write_predictions(open_model, inputs, out, save_as, JoinedTeam())

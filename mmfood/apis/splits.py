@@ -21,6 +21,10 @@ from mmfood.runtime.task import task_for
 _KEPT_FROM_TRAINING = ("type", "upright", "cuisine")
 
 
+class AllSeen(InputError):
+    """The model trained on every photo of a split."""
+
+
 def split_options(cfg: Config, split: str) -> ConfigDict:
     """The config of a split's dataset. Call it inside the task's scope."""
     datasets = dict(dataset_configs(cfg))
@@ -94,7 +98,7 @@ def _leave_out_seen(listing: Listing, options: ConfigDict, model: SavedModel, is
     marked = set(model.first.record.get("training", Training()).get("excluded", ())) if is_flat and seen else set()
     unseen = [sample for index, sample in enumerate(listing.samples) if index not in seen and sample.name not in marked]
     if listing.samples and not unseen:
-        raise InputError(
+        raise AllSeen(
             f"{listing.folder}: {model.name} trained on all its {len(listing.samples)} photos, or on copies of them. "
             f"Add others in a val folder. `train` holds some out by itself from {FEWEST_TO_HOLD_OUT} photos on."
         )

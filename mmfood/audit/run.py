@@ -28,7 +28,7 @@ from mmfood.errors import InputError
 from mmfood.files import PathLike, digest
 from mmfood.report.folder import OutputFolder
 from mmfood.report.writer import BackgroundWriter
-from mmfood.runtime.processes import begin_together, wait_for_all
+from mmfood.runtime.processes import JoinedTeam, wait_for_all
 from mmfood.runtime.runner import join_processes_of
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.task import task_for
@@ -121,7 +121,7 @@ def _sample_missing(photos: AuditedSplit, model: AuditModel, folder: OutputFolde
     if changed or len(missing) < len(names):
         reason = f" For {changed}, the annotation, the model or the settings changed." if changed else ""
         print_log(f"{len(names) - len(missing)} of {len(names)} photos are done already.{reason}", "current")
-    begin_together(folder)  # So every process has seen the same list, before any shortens it.
+    JoinedTeam().begin(folder)  # So every process has seen the same list, before any shortens it.
     if missing:
         model.prepare(folder)
     rank, processes = get_dist_info()

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import mmfood
-from mmfood.errors import InputError
+from mmfood.errors import InputError, require_full_install
 from mmfood.memory import keep_freed_memory
 
-COMMANDS = ("demo", "check_data", "train", "test", "predict", "calibrate", "audit")
+COMMANDS = ("demo", "check_data", "train", "test", "predict", "calibrate", "export", "audit")
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -27,9 +27,11 @@ def run(arguments: Sequence[str]) -> int:
         module = importlib.import_module(f"mmfood.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, command=name)
     args = parser.parse_args(arguments)
     try:
+        if args.command != "predict":
+            require_full_install(f"`mmfood {args.command}`")
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"(mmcv|mmseg|mmpretrain|mmengine|torch\.utils\.data)\b")
             warnings.filterwarnings("ignore", "Glyph .* missing from font")

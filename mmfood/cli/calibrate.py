@@ -1,8 +1,12 @@
 """Fit an abstention threshold with a guarantee, on held-out labelled photos."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 from mmfood.cli import common
+
+if TYPE_CHECKING:
+    from mmfood.answers import Calibration
 
 
 def share(text: str) -> float:
@@ -14,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "checkpoint",
         metavar="CHECKPOINT",
         nargs="+",
-        help="a checkpoint file or a work directory; several are an ensemble",
+        help="a checkpoint, a work directory or a .onnx file; several are an ensemble",
     )
     parser.add_argument(
         "--data-root", metavar="D", required=True, help="data whose val split the model never trained on"
@@ -46,6 +50,11 @@ def run(args: argparse.Namespace) -> None:
 
     options = {name: getattr(args, name) for name in ("region", "coverage", "ann_format", "split")}
     fitted = calibrate(args.checkpoint, args.data_root, args.risk, args.out, **options, **common.sampling_options(args))
+    print_calibration(fitted)
+    print(f"Calibrated: {args.out}")
+
+
+def print_calibration(fitted: "Calibration") -> None:
     print(f"At a risk of {fitted.risk:.1%}, the model answers {fitted.answered:.1%} of the held-out data.")
     if fitted.answered < 0.5:
         print(
@@ -56,4 +65,3 @@ def run(args: argparse.Namespace) -> None:
     elif fitted.servings:
         print(f"A serving is sure from a confidence of {fitted.servings.threshold:.3f}.")
     print(f"Confidence threshold {fitted.threshold:.4f}, temperature {fitted.temperature:.2f}.")
-    print(f"Calibrated: {args.out}")

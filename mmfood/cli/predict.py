@@ -1,14 +1,16 @@
-"""Segment or classify any photos, from a checkpoint alone."""
+"""Segment or classify any photos, from a checkpoint or an exported file."""
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 from mmfood.cli import common
+from mmfood.errors import require_full_install
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("checkpoint", metavar="MODEL", help="a checkpoint, a work directory, or myfood")
+    parser.add_argument("checkpoint", metavar="MODEL", help="a checkpoint, a work directory, a .onnx file, or myfood")
     parser.add_argument("inputs", metavar="INPUT", nargs="+", help="photos, and folders of them")
     parser.add_argument("--out", metavar="O", required=True, help="the folder for the results")
     common.add_save_as(parser, "the masks")
@@ -17,14 +19,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mmengine.dist import is_main_process
+    from mmfood.answers.inferencer import Inferencer
+    from mmfood.answers.prediction import write_predictions
+    from mmfood.report.team import Team
 
-    from mmfood.apis import predict
-    from mmfood.runtime.processes import join_processes
+    team = Team()
+    if args.launcher != "none":
+        require_full_install("--launcher")
+        from mmfood.runtime.processes import JoinedTeam, join_processes
 
-    join_processes(args.launcher)
-    errors = predict(args.checkpoint, args.inputs, args.out, args.save_as, **common.sampling_options(args))
-    if is_main_process():
+        join_processes(args.launcher)
+        team = JoinedTeam()
+    open_model = partial(Inferencer, args.checkpoint, **common.sampling_options(args))  # type: ignore[misc]
+    errors = write_predictions(open_model, args.inputs, args.out, args.save_as, team)
+    if team.rank == 0:
         for error in errors:
             print(f"mmfood: skipped {error}", file=sys.stderr)
         if (report := Path(args.out, "report.html")).exists():

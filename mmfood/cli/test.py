@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mmfood.report.metrics import Metrics
 
 _CONFIG_SUFFIXES = (".py", ".json", ".yaml", ".yml")
-_CHECKPOINT_SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors")
+_CHECKPOINT_SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors", ".onnx")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

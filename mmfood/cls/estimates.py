@@ -1,29 +1,32 @@
 """From the classifiers' probabilities to an estimate for each photo, and on to MMPretrain's data sample."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from mmpretrain.structures import DataSample
 from torch import Tensor
 
-from mmfood.answers.estimate import ClassificationEstimate, Route, entropy_of
+from mmfood.answers.estimate import ClassificationEstimate
 from mmfood.uncertainty.routing import Opinions, route
 
 
-def flat_estimates(probs: Tensor, features: Tensor) -> list[ClassificationEstimate]:
-    """For probabilities [N, dishes] and features [N, channels]."""
-    pairs = zip(_array(probs), _array(features), strict=True)
-    return [_estimate(own, own_features, int(own.argmax()), own, None) for own, own_features in pairs]
-
-
-def routed_estimates(opinions: Opinions, cuisine_of_dish: Tensor, features: Tensor) -> list[ClassificationEstimate]:
+def routed_outputs(opinions: Opinions, cuisine_of_dish: Tensor, features: Tensor) -> dict[str, Tensor]:
+    """What `ClassificationEstimate.of` takes, with a row for each photo."""
     routing = route(opinions, cuisine_of_dish)
-    entropies, votes, is_local, local_dishes, dishes, probs = map(_array, routing)
-    flat, local, cuisine, pooled = map(_array, (opinions.flat, opinions.local, opinions.cuisine, features))
-    estimates = []
-    for row, dish in enumerate(dishes):
-        way = Route(bool(is_local[row]), votes[row], entropies[row], local_dishes[row], local[row], cuisine[row])
-        estimates.append(_estimate(probs[row], pooled[row], int(dish), flat[row], way))
-    return estimates
+    return dict(
+        vars(routing),
+        features=features,
+        flat_probs=opinions.flat,
+        local_probs=opinions.local,
+        cuisine_probs=opinions.cuisine,
+    )
+
+
+def estimates_from(outputs: Mapping[str, Tensor]) -> list[ClassificationEstimate]:
+    arrays = {name: _array(values) for name, values in outputs.items()}
+    photos = range(len(arrays["probs"]))
+    return [ClassificationEstimate.of({name: values[row] for name, values in arrays.items()}) for row in photos]
 
 
 def set_prediction(sample: DataSample, estimate: ClassificationEstimate) -> DataSample:
@@ -37,12 +40,6 @@ def set_prediction(sample: DataSample, estimate: ClassificationEstimate) -> Data
     sample.set_pred_score(torch.from_numpy(scores)).set_pred_label(estimate.dish)
     sample.set_field(estimate, "estimate")
     return sample
-
-
-def _estimate(
-    probs: np.ndarray, features: np.ndarray, dish: int, flat_probs: np.ndarray, way: Route | None
-) -> ClassificationEstimate:
-    return ClassificationEstimate(probs, entropy_of(probs), None, features, dish, flat_probs, way)
 
 
 def _array(values: Tensor) -> np.ndarray:

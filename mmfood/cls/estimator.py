@@ -10,7 +10,7 @@ from torch import Tensor
 from mmfood.answers.card import ModelCard
 from mmfood.answers.estimate import ClassificationEstimate
 from mmfood.answers.settings import ALL_LAYERS, Sampling
-from mmfood.cls.estimates import flat_estimates, routed_estimates
+from mmfood.cls.estimates import estimates_from, routed_outputs
 from mmfood.cls.head import EURoutingHead
 from mmfood.errors import InputError
 from mmfood.runtime.estimator import Packed, TorchEstimator, require_finite
@@ -21,6 +21,7 @@ class ClassifierEstimator(TorchEstimator):
     """Several models are an ensemble, which votes on the means of their probabilities."""
 
     batch_size = 32
+    has_masks = False
 
     def __init__(self, models: Sequence[ImageClassifier], card: ModelCard) -> None:
         for model in models:
@@ -37,16 +38,22 @@ class ClassifierEstimator(TorchEstimator):
 
     @torch.no_grad()
     def estimate(self, batch: Sequence[Packed]) -> list[ClassificationEstimate]:
-        photos = [packed["inputs"] for packed in batch]
+        outputs = self.outputs([packed["inputs"] for packed in batch])
+        for values in outputs.values():
+            require_finite(values)
+        return estimates_from(outputs)
+
+    def outputs(self, photos: Sequence[Tensor]) -> dict[str, Tensor]:
+        """What `ClassificationEstimate.of` takes, with a row for each of the packed photos."""
         outputs = [model.extract_feat(model.data_preprocessor(dict(inputs=photos))["inputs"]) for model in self._models]
         heads = [model.head for model in self._models]
         features = torch.cat([_last_features(output).flatten(1) for output in outputs], 1)
         if not self._routes:
             probs = _mean([head(output).softmax(1) for head, output in zip(heads, outputs, strict=True)])
-            return flat_estimates(probs, features)
+            return dict(probs=probs, features=features)
         each = [head.opinions(out[-1], masks) for head, out, masks in zip(heads, outputs, self._masks, strict=True)]
         opinions = Opinions(*(_mean(members) for members in zip(*each, strict=True)))
-        return routed_estimates(opinions, heads[0].cuisine_of_dish, features)
+        return routed_outputs(opinions, heads[0].cuisine_of_dish, features)
 
 
 def _settled(asked: Sampling, models: Sequence[ImageClassifier]) -> Sampling:
@@ -67,6 +74,4 @@ def _last_features(output: Tensor | Sequence[Tensor]) -> Tensor:
 
 
 def _mean(members: Sequence[Tensor]) -> Tensor:
-    mean = torch.stack(list(members)).mean(0)
-    require_finite(mean)
-    return mean
+    return torch.stack(list(members)).mean(0)

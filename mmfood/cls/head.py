@@ -10,7 +10,7 @@ from mmpretrain.structures import DataSample
 from torch import Tensor, nn
 
 from mmfood.answers.settings import Sampling
-from mmfood.cls.estimates import flat_estimates, routed_estimates, set_prediction
+from mmfood.cls.estimates import estimates_from, routed_outputs, set_prediction
 from mmfood.errors import InputError
 from mmfood.uncertainty.masks import DropoutMasks
 from mmfood.uncertainty.routing import Opinions
@@ -147,8 +147,9 @@ class EURoutingHead(BaseModule):
             key = samples, features.device
             if key not in self._own_masks:
                 self._own_masks[key] = self.draw_masks(self.sampling.changed(mc_samples=samples))
-            estimates = routed_estimates(self.opinions(features, self._own_masks[key]), self.cuisine_of_dish, features)
+            outputs = routed_outputs(self.opinions(features, self._own_masks[key]), self.cuisine_of_dish, features)
         else:
-            estimates = flat_estimates(self(feats).float().softmax(-1), features)
+            outputs = dict(probs=self(feats).float().softmax(-1), features=features)
+        estimates = estimates_from(outputs)
         data_samples = data_samples or [DataSample() for _ in estimates]
         return [set_prediction(sample, estimate) for sample, estimate in zip(data_samples, estimates, strict=True)]

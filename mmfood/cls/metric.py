@@ -8,7 +8,6 @@ from mmpretrain.registry import METRICS
 from mmfood.answers.card import Hierarchy
 from mmfood.answers.estimate import ClassificationEstimate
 from mmfood.answers.finish import finish_classification
-from mmfood.cls.estimates import flat_estimates
 from mmfood.files import Row
 from mmfood.runtime.record import make_card
 from mmfood.runtime.test_loop import DetailedMetric, Scored
@@ -61,7 +60,7 @@ class HierarchicalMetric(DetailedMetric):
 def _estimate_in(sample: Scored) -> ClassificationEstimate:
     """A stock head leaves only its scores."""
     if "estimate" not in sample:
-        return flat_estimates(sample["pred_score"][None], sample["pred_score"][None, :0])[0]
+        return ClassificationEstimate.of(dict(probs=sample["pred_score"].float().cpu().numpy(), features=np.zeros(0)))
     estimate: ClassificationEstimate = sample["estimate"]
     return estimate
 

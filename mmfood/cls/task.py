@@ -1,7 +1,7 @@
 """Classification, as the workflows see it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from mmengine.config import Config, ConfigDict
@@ -9,6 +9,7 @@ from mmpretrain.models import ImageClassifier
 
 from mmfood.answers.card import ModelCard
 from mmfood.cls.estimator import ClassifierEstimator
+from mmfood.cls.familiarity import fit_dish_familiarity
 from mmfood.cls.test_loop import ClassifierTestLoop
 from mmfood.data.samples import Listing
 from mmfood.report import classification, dataset
@@ -16,9 +17,13 @@ from mmfood.report.folder import OutputFolder
 from mmfood.report.metrics import Metrics
 from mmfood.report.pages import Section
 from mmfood.report.tables import Table
-from mmfood.runtime.record import Metainfo
+from mmfood.runtime.devices import default_device
+from mmfood.runtime.pipelines import photo_steps
+from mmfood.runtime.record import Metainfo, stored_familiarity
+from mmfood.runtime.saved import Checkpoint
 from mmfood.runtime.schedules import scale_schedule
 from mmfood.runtime.task import Task
+from mmfood.runtime.vetting import vetted_steps
 
 
 class ClassificationTask(Task):
@@ -38,6 +43,12 @@ class ClassificationTask(Task):
         super().fit_training(cfg, metainfo)
         if not metainfo["cuisines"] and "local_begin" in cfg.train_cfg:
             scale_schedule(cfg, cfg.train_cfg.max_epochs, local_begin=cfg.train_cfg.max_epochs)
+
+    def familiarise(self, checkpoint: Checkpoint, training_photos: Callable[[], Listing | None]) -> None:
+        if "dish_familiarity" not in checkpoint.record and (listing := training_photos()):
+            steps = vetted_steps(photo_steps(checkpoint.require_record()["pipeline"]), checkpoint.path)
+            if fitted := fit_dish_familiarity(checkpoint.build(default_device()), [listing], steps):
+                checkpoint.record["dish_familiarity"] = stored_familiarity(fitted)
 
     def estimator(
         self, models: Sequence[ImageClassifier], card: ModelCard, chunk_size: int | None = None

@@ -42,6 +42,7 @@ _TURN_BY_ORIENTATION = {
     8: Image.Transpose.ROTATE_90,
 }
 _SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+_SHORTEST_SIDE, _LONGEST_SIDE = 16, 8192  # of a network's input
 # Pillow resizes in two steps when it shrinks by more than this, which is faster and looks the same.
 _REDUCING_GAP = 3.0
 
@@ -138,6 +139,18 @@ def read_preview(path: PathLike, side: int) -> Image.Image:
     with open_image(path) as image:
         image.draft(None, (side, side))
         return as_shown(image)
+
+
+def checked_size(size: object) -> Size:
+    """A width and a height. One number is a square."""
+    match size:
+        case int(side):
+            return checked_size((side, side))
+        case [int(width), int(height)] if min(width, height) >= _SHORTEST_SIDE and max(width, height) <= _LONGEST_SIDE:
+            return width, height
+    raise InputError(
+        f"the size {size!r} must be a width and a height from {_SHORTEST_SIDE} to {_LONGEST_SIDE}, such as (320, 320)."
+    )
 
 
 def resize(image: Image.Image, size: Size, resample: str = "nearest") -> Image.Image:

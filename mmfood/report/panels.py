@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 
 import cv2
-import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -24,12 +23,13 @@ _UNKNOWN_COLOUR = (214, 0, 160)
 
 @cache
 def _font() -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")), 13)
+    return ImageFont.truetype(Path(__file__).parent / "fonts/DejaVuSans.ttf", 13)
 
 
 @cache
 def _heat_colours() -> np.ndarray:
-    return np.asarray(matplotlib.colormaps["inferno"](np.arange(256), bytes=True))[:, :3]
+    """[256, 3] in RGB."""
+    return np.asarray(cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_INFERNO)[:, 0, ::-1])
 
 
 def _tile_size(size: Size) -> Size:

@@ -28,6 +28,8 @@ class TorchEstimator(ABC):
     """An `Estimator` that also takes photos which a data loader has packed. Build it inside the task's scope."""
 
     batch_size = 1
+    has_masks: bool
+    name = "the model"
 
     def __init__(self, card: ModelCard) -> None:
         self.card = card

@@ -10,15 +10,13 @@ from PIL import Image
 from torch import Tensor
 
 from mmfood.data.cache import PhotoCache
-from mmfood.data.photos import Size, image_size, read_photo, resize
-from mmfood.errors import InputError
+from mmfood.data.photos import Size, checked_size, image_size, read_photo, resize
 
 Step = Mapping[str, object]
 Results = dict[str, Any]
 """What OpenMMLab's steps hand to each other."""
 
 _LABEL_STEPS = ("LoadMask", "LoadAnnotations")
-_SHORTEST_SIDE, _LONGEST_SIDE = 16, 8192
 _WORTHWHILE_SHRINK = 8
 
 
@@ -26,18 +24,6 @@ def photo_steps(pipeline: Sequence[Step]) -> list[dict[str, object]]:
     """The pipeline for a photo without labels. It takes `img_path`, or a PIL image as `photo`."""
     steps = [dict(step) for step in pipeline if step["type"] not in _LABEL_STEPS]
     return [dict(type="LoadPhoto") if step["type"] == "LoadImageFromFile" else step for step in steps]
-
-
-def checked_size(size: object) -> Size:
-    """A width and a height. One number is a square."""
-    match size:
-        case int(side):
-            return checked_size((side, side))
-        case [int(width), int(height)] if min(width, height) >= _SHORTEST_SIDE and max(width, height) <= _LONGEST_SIDE:
-            return width, height
-    raise InputError(
-        f"the size {size!r} must be a width and a height from {_SHORTEST_SIDE} to {_LONGEST_SIDE}, such as (320, 320)."
-    )
 
 
 def is_worth_caching(full_size: Size, size: Size) -> bool:

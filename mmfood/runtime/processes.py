@@ -7,9 +7,9 @@ from datetime import timedelta
 from functools import cache
 
 import torch.distributed
-from mmengine.dist import init_dist, is_distributed, is_main_process
+from mmengine.dist import all_gather_object, get_dist_info, init_dist, is_distributed
 
-from mmfood.report.folder import OutputFolder
+from mmfood.report.team import Share, Team
 from mmfood.runtime.devices import default_device
 
 _LONGEST_WAIT = timedelta(days=7)
@@ -52,10 +52,14 @@ def _patient_group() -> torch.distributed.ProcessGroup:
     return group
 
 
-def begin_together(*folders: OutputFolder) -> None:
-    """Begin a run once every process has checked the folders, and before any writes."""
-    wait_for_all()
-    if is_main_process():
-        for folder in folders:
-            folder.begin()
-    wait_for_all()
+class JoinedTeam(Team):
+    """The processes that have joined up, or this one alone."""
+
+    def __init__(self) -> None:
+        self.rank, self.size = get_dist_info()
+
+    def wait(self) -> None:
+        wait_for_all()
+
+    def gather(self, own: Share) -> list[Share]:
+        return list(all_gather_object(own))

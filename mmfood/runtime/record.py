@@ -1,9 +1,9 @@
 """The plain data that travels with the weights, under the key `mmfood` of a checkpoint."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from torch import Tensor
 
 import mmfood
 from mmfood.answers.card import Hierarchy, ModelCard, TrainingData
+from mmfood.answers.dish_familiarity import DishFamiliarity
 from mmfood.answers.familiarity import Familiarity
 from mmfood.answers.settings import Preprocessing
 from mmfood.data.classes import palette
@@ -75,6 +76,7 @@ class Record(TypedDict, total=False):
     calibration: dict[str, object]
     familiarity: dict[str, object] | None
     """None if the run's config turned it off."""
+    dish_familiarity: dict[str, object] | None
 
 
 def make_record(runner: Runner, training: Training) -> Record:
@@ -102,15 +104,24 @@ def tested_dataset(cfg: Config) -> ConfigDict:
     return datasets.get("test") or datasets.get("val") or ConfigDict()
 
 
-def stored_familiarity(familiarity: Familiarity) -> dict[str, object]:
+def stored_familiarity(familiarity: Familiarity | DishFamiliarity) -> dict[str, object]:
     fields = asdict(familiarity)
     return {name: torch.from_numpy(item) if isinstance(item, np.ndarray) else item for name, item in fields.items()}
 
 
 def familiarity_of(record: Record) -> Familiarity | None:
-    if not (stored := record.get("familiarity")):
-        return None
-    return Familiarity(**{name: item.numpy() if isinstance(item, Tensor) else item for name, item in stored.items()})  # type: ignore[arg-type]
+    stored = record.get("familiarity")
+    return Familiarity(**_with_arrays(stored)) if stored else None
+
+
+def with_familiarity(card: ModelCard, record: Record) -> ModelCard:
+    stored = record.get("dish_familiarity")
+    of_dishes = DishFamiliarity(**_with_arrays(stored)) if stored else None
+    return replace(card, familiarity=familiarity_of(record), dish_familiarity=of_dishes)
+
+
+def _with_arrays(stored: Mapping[str, object]) -> dict[str, Any]:
+    return {name: item.numpy() if isinstance(item, Tensor) else item for name, item in stored.items()}
 
 
 def describe_training(runner: Runner) -> Training:

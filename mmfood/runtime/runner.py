@@ -67,13 +67,13 @@ class FoodRunner(Runner):
         return runner
 
     @classmethod
-    def for_testing(cls, cfg: Config, model: BaseModel, log_dir: Path) -> "FoodRunner":
-        """A Runner around a model that has its weights. It awaits its test loop."""
+    def for_testing(cls, cfg: Config, model: BaseModel | None, log_dir: Path) -> "FoodRunner":
+        """A Runner around a model that has its weights. It awaits its test loop. An exported file has no such model."""
         _name_uniquely(cfg)
         default_hooks = dict(cfg.get("default_hooks") or {}, logger=dict(type="LoggerHook", interval=10))
         with building("the test"):
             return cls(
-                model,
+                nn.Linear(1, 1) if model is None else model,  # A Runner needs some weights.
                 str(log_dir),
                 default_hooks=default_hooks,
                 log_processor=dict(cfg.get("log_processor") or {}, num_digits=3),

@@ -1,4 +1,4 @@
-"""A model on disk: one checkpoint, or several that answer together. Opening it runs no code from the files."""
+"""A model on disk: a checkpoint, several that answer together, or an exported file. Opening runs no code from them."""
 
 import copy
 import os
@@ -15,24 +15,26 @@ import mmfood
 from mmfood import shipped
 from mmfood.answers.calibration import Calibration
 from mmfood.answers.card import ModelCard
+from mmfood.answers.exported import is_exported
 from mmfood.errors import InputError, abridge
 from mmfood.files import PathLike
 from mmfood.runtime.agreement import pipeline_differences, require_fit
 from mmfood.runtime.components import building
 from mmfood.runtime.devices import with_fast_layout
+from mmfood.runtime.exported import ExportedFile
 from mmfood.runtime.record import (
     FORMAT_VERSION,
     RECORD_KEY,
     Metainfo,
     Record,
-    familiarity_of,
     has_same_outputs,
     make_card,
     metainfo_of,
     record_of,
+    with_familiarity,
 )
 from mmfood.runtime.vetting import vetted_model
-from mmfood.runtime.weights import Content, not_finite, read_checkpoint, weights_of
+from mmfood.runtime.weights import Content, checkpoint_bytes, not_finite, read_checkpoint, weights_of
 from mmfood.runtime.work_dirs import chosen_checkpoint
 
 _ONLY_FOR_RESUMING = ("optimizer", "param_schedulers", "message_hub")
@@ -62,6 +64,10 @@ class Checkpoint:
 
     def build(self, device: torch.device, config: ConfigDict | None = None) -> BaseModel:
         """The network with these weights, from `config` or else from its own. Call it inside the task's scope."""
+        if is_exported(self.path):
+            raise InputError(
+                f"{self.path}: an exported file serves `predict`, `test` and `calibrate`. Use its checkpoint."
+            )
         if config is None:
             config = ConfigDict(vetted_model(self.require_record()["model"], self.path))
         with building("the model"), torch.random.fork_rng([]):  # Building draws initial weights.
@@ -81,6 +87,8 @@ class SavedModel:
     paths: tuple[Path, ...]
     checkpoints: tuple[Checkpoint, ...]
     stored_calibration: dict[str, object] | None
+    exported: ExportedFile | None = None
+    """If it is one, its only checkpoint has a record and no weights."""
 
     @classmethod
     def open(cls, sources: "ModelSource") -> "SavedModel":
@@ -91,6 +99,8 @@ class SavedModel:
         if not 1 <= len(given) <= MAX_MEMBERS:
             raise InputError(f"{len(given)} checkpoints were named. Name from 1 to {MAX_MEMBERS}.")
         paths = tuple(map(_file_of, given))
+        if any(map(is_exported, paths)):
+            return cls._open_exported(paths)
         checkpoints, calibrations = [], []
         for path in paths:
             content = read_checkpoint(path)
@@ -102,6 +112,15 @@ class SavedModel:
             _require_alike(checkpoints[0], other)
         # A member's own calibration says nothing about an ensemble.
         return cls(paths, tuple(checkpoints), calibrations[0] if len(paths) == 1 else None)
+
+    @classmethod
+    def _open_exported(cls, paths: tuple[Path, ...]) -> "SavedModel":
+        if len(paths) > 1:
+            raise InputError(f"{abridge(paths)}: an exported file joins no ensemble. Export the checkpoints together.")
+        exported = ExportedFile(paths[0])
+        content = dict(meta=dict(dataset_meta=exported.record.get("metainfo")))
+        calibration = exported.card.calibration.to_dict() if exported.card.calibration else None
+        return cls(paths, (Checkpoint(paths[0], content, exported.record),), calibration, exported)
 
     @property
     def first(self) -> Checkpoint:
@@ -117,6 +136,10 @@ class SavedModel:
         folder = self.first.path.parent
         return Path("work_dirs") if folder == shipped.MODEL_DIR else folder
 
+    @property
+    def tells_unknown_servings(self) -> bool:
+        return bool(self.exported.card.familiarity if self.exported else self.first.record.get("familiarity"))
+
     def build(self, device: torch.device, config: ConfigDict | None = None) -> list[BaseModel]:
         """The networks. `config` describes the first, and any other that doesn't describe itself."""
         return [
@@ -126,9 +149,11 @@ class SavedModel:
 
     def card(self) -> ModelCard:
         """The card as stored. Its sampling is that of its calibration, if it has one."""
+        if self.exported:
+            return self.exported.card
         record = self.first.require_record()
         card = make_card(self.first.metainfo, record["pipeline"], record["model"], record.get("training"))
-        card = replace(card, familiarity=familiarity_of(record))
+        card = with_familiarity(card, record)
         if not self.stored_calibration:
             return card
         dataset = record.get("dataset", ConfigDict())
@@ -138,15 +163,19 @@ class SavedModel:
         calibration = Calibration.from_dict(self.stored_calibration, as_trained, self.name)
         return replace(card, sampling=calibration.sampling, calibration=calibration)
 
-    def calibrated(self, calibration: Calibration) -> Content:
+    def calibrated(self, calibration: Calibration) -> bytes:
         """The content of one file that holds this model and the calibration."""
+        if self.exported:
+            return self.exported.calibrated(calibration)
         stored = calibration.to_dict() | dict(references=torch.from_numpy(calibration.references))
         members = [_with_record(checkpoint) for checkpoint in self.checkpoints]
         content: Content = members[0] if len(members) == 1 else {_MEMBERS_KEY: members, RECORD_KEY: {}}
         content[RECORD_KEY].update(format_version=FORMAT_VERSION, mmfood_version=mmfood.__version__, calibration=stored)
-        return content
+        return checkpoint_bytes(content)
 
     def has_weights_of(self, other: "SavedModel") -> bool:
+        if self.exported or other.exported:
+            return bool(self.exported and other.exported and self.exported.graph.graph == other.exported.graph.graph)
         mine, theirs = ([weights_of(each.content) for each in model.checkpoints] for model in (self, other))
         return len(mine) == len(theirs) and all(
             ours.keys() == others.keys() and all(torch.equal(ours[key], others[key]) for key in ours)

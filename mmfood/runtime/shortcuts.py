@@ -5,9 +5,9 @@ from pathlib import Path
 
 from mmengine.config import Config, ConfigDict
 
+from mmfood.data.photos import checked_size
 from mmfood.errors import InputError
 from mmfood.runtime.datasets import dataset_configs
-from mmfood.runtime.pipelines import checked_size
 from mmfood.runtime.precision import set_mixed_precision
 
 _DATASET_KEYS = ("data_root", "ann_format", "upright", "cuisine", "exclude", "hold_out")

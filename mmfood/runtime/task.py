@@ -12,7 +12,6 @@ from mmengine.model import BaseModel
 from mmengine.registry import DefaultScope
 
 from mmfood.answers.card import ModelCard
-from mmfood.answers.familiarity import Familiarity
 from mmfood.data.samples import Listing
 from mmfood.errors import InputError
 from mmfood.report.folder import OutputFolder
@@ -57,9 +56,9 @@ class Task(ABC):
             f"load_from={checkpoint.path}."
         )
 
-    def familiarity(self, checkpoint: Checkpoint, training_photos: Callable[[], Listing | None]) -> Familiarity | None:
-        """What a checkpoint that stores none needs to tell unknown food. None where that can't be had."""
-        return None
+    @abstractmethod
+    def familiarise(self, checkpoint: Checkpoint, training_photos: Callable[[], Listing | None]) -> None:
+        """Add to a record that says nothing of it what the model needs to tell unknown food, if that can be had."""
 
     @abstractmethod
     def estimator(self, models: Sequence[BaseModel], card: ModelCard, chunk_size: int | None = None) -> TorchEstimator:

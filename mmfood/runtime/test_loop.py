@@ -12,33 +12,18 @@ from mmengine.evaluator import BaseMetric, Evaluator
 from mmengine.runner import Runner, TestLoop
 from torch.utils.data import DataLoader
 
-from mmfood.data import prelabels
+from mmfood.answers.prediction import OUTPUT_NAMES
 from mmfood.files import PathLike, json_text
 from mmfood.report.folder import OutputFolder
 from mmfood.report.metrics import FORMAT_VERSION, Metrics, as_json
 from mmfood.runtime.estimator import Packed, TorchEstimator
-from mmfood.runtime.processes import begin_together, wait_for_all
+from mmfood.runtime.processes import JoinedTeam, wait_for_all
 from mmfood.runtime.upstream.mmengine_private import load_source
 
 Scored = Mapping[str, Any]
 """A data sample, as mmengine hands it to a metric."""
 
 AnyEstimator = TypeVar("AnyEstimator", bound=TorchEstimator)
-OUTPUT_NAMES = (
-    "masks",
-    "uncertainty",
-    "unsure",
-    "panels",
-    "plots",
-    "metrics.json",
-    "per_photo.csv",
-    "predictions.csv",
-    "predictions.jsonl",
-    "report.html",
-    "classes.txt",
-    *prelabels.OUTPUT_NAMES,
-)
-"""What `test` and `predict` may write in their folder."""
 
 
 class DetailedMetric(BaseMetric):
@@ -121,7 +106,7 @@ class EstimatorTestLoop(TestLoop, Generic[AnyEstimator]):
         settings = self.estimator.card.sampling.to_dict()
         settings |= dict(checkpoint=load_source(self.runner), data=getattr(self.dataloader.dataset, "data_root", None))
         settings |= dict(self._settings, photos=len(self.dataloader.dataset))
-        begin_together(*self.folders)
+        JoinedTeam().begin(*self.folders)
         scores = self.run_photos()
         wait_for_all()
         details: Metrics = {}

@@ -2,10 +2,12 @@
 
 import math
 
-import numpy as np
+import torch
 import torch.nn.functional as F
 from mmseg.models import EncoderDecoder
+from torch import Tensor
 
+from mmfood.answers.familiarity import Familiarity
 from mmfood.data.photos import Size
 from mmfood.runtime.estimator import Packed
 from mmfood.runtime.normalisation import IMAGENET
@@ -43,11 +45,18 @@ class Describer:
         width, height = (PATCH_PIXELS * max(1, round(side * patches_a_pixel)) for side in input_size)
         return cls(backbone, (width, height))
 
-    def __call__(self, packed: Packed) -> np.ndarray:
+    def __call__(self, packed: Packed) -> Tensor:
         """[h, w, channels]"""
         pixels = undo_padding(packed["inputs"].movedim(0, -1), packed["data_samples"].metainfo)
         rgb = pixels.to(self.backbone.weights_hash.device).flip(-1).float()
         mean, deviation = rgb.new_tensor(IMAGENET["mean"]), rgb.new_tensor(IMAGENET["std"])
         photo = ((rgb - mean) / deviation).movedim(-1, 0)[None]
         photo, features = self.backbone(F.interpolate(photo, self.size[::-1], mode="bilinear"))
-        return describe(fit_to_patches(photo, features), features)[0].cpu().numpy()
+        return describe(fit_to_patches(photo, features), features)[0]
+
+
+def describer_for(model: EncoderDecoder, familiarity: Familiarity) -> Describer:
+    with torch.random.fork_rng([]):
+        backbone = frozen_backbone_for(model, familiarity.backbone)
+    backbone.require_hash(familiarity.backbone_hash)
+    return Describer(backbone, familiarity.size)

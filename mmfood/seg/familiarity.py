@@ -55,7 +55,7 @@ def fit_familiarity(
         if familiariser.needs(labels):
             packed = pack(dict(img_path=str(sample.photo), upright=sample.upright))
             with describer.backbone.as_in_training([sample.photo]):
-                familiariser.add(describer(packed), labels, int(pictures[index]))
+                familiariser.add(describer(packed).cpu().numpy(), labels, int(pictures[index]))
     return familiariser.finish(describer.backbone.model_name, describer.backbone.hash, describer.size)
 
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from typing import Protocol
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmfood.seg.frozen.guide import enlarge
+from mmfood.seg.frozen.guide import enlarge_to
 from mmfood.seg.frozen.head import Patches
 from mmfood.uncertainty.moments import RunningMoments
 from mmfood.uncertainty.passes import DropoutPasses, tensors_in
@@ -72,20 +71,26 @@ class PatchPasses:
 
     def _enlarged(self, values: Tensor) -> Tensor:
         """[H, W, C] from [h, w, C]."""
-        return F.interpolate(enlarge(values[None], self._guide), self._size, mode="bilinear")[0].movedim(0, -1)
+        return enlarge_to(self._size, values, self._guide)
+
+
+def pooled_features(outputs: object) -> Tensor:
+    """[N, channels], the mean of a backbone's last map but one. The last knows little but the classes."""
+    maps = [tensor for tensor in tensors_in(outputs) if tensor.ndim == 4] or [torch.zeros(1, 1, 1, 1)]
+    chosen = maps[-2] if len(maps) > 1 else maps[0]
+    return chosen.mean((2, 3)).float()
 
 
 class _PooledFeatures:
-    """Averages a backbone's last output but one over positions and passes. The last knows little but the classes."""
+    """Averages `pooled_features` over the passes."""
 
     def __init__(self) -> None:
         self._total, self._count = torch.zeros(()), 0
 
     def __call__(self, outputs: object) -> None:
-        maps = [tensor for tensor in tensors_in(outputs) if tensor.ndim == 4] or [torch.zeros(1, 1, 1, 1)]
-        chosen = maps[-2] if len(maps) > 1 else maps[0]
-        self._total = self._total + chosen.mean((2, 3)).float().sum(0)
-        self._count += len(chosen)
+        pooled = pooled_features(outputs)
+        self._total = self._total + pooled.sum(0)
+        self._count += len(pooled)
 
     def mean(self) -> Tensor:
         return self._total / self._count

@@ -36,17 +36,14 @@ class SampledNetwork:
         self._emulates = self._in_bfloat16 and self._device.type == "cpu" and not has_bfloat16(self._device)
         # A few of MMSeg's heads draw random numbers even in eval mode.
         self._may_draw = "decode_head" not in _known_parts(model) or model.with_neck
-        self._only_enlarges = _only_enlarges_logits(model)
+        self._only_enlarges = only_enlarges_logits(model)
         self._model = inference_copy(model, torch.bfloat16 if self._in_bfloat16 else torch.float32, _known_parts(model))
         layers = samplable_layers(self._model)
         rewire(self._model, [layers[name] for name in sampling.layers if name in layers])
         self.classes = max(2, self._model.out_channels)
 
     def prepare(self, packed: Packed) -> tuple[Tensor, Meta]:
-        """The normalised input [1, 3, H, W], and its metainfo with any padding that this added."""
-        sample = SegDataSample(metainfo=packed["data_samples"].metainfo)
-        data = self._model.data_preprocessor(dict(inputs=[packed["inputs"]], data_samples=[sample]), False)
-        return data["inputs"], data["data_samples"][0].metainfo
+        return normalised(self._model, packed)
 
     def begin(self, inputs: Tensor, meta: Meta, masks: DropoutMasks) -> PhotoPasses:
         height, width = inputs.shape[2:]
@@ -74,9 +71,19 @@ class SampledNetwork:
                 logits: Tensor = self._model.decode_head(self._model.extract_feat(inputs))
             else:
                 logits = self._model.inference(inputs, [dict(meta, img_shape=inputs.shape[2:]) for _ in inputs])
-        if logits.shape[1] == 1:  # A single sigmoid output is the second of two classes.
-            logits = torch.cat([torch.zeros_like(logits), logits], 1)
-        return logits.float()
+        return for_softmax(logits).float()
+
+
+def normalised(model: EncoderDecoder, packed: Packed) -> tuple[Tensor, Meta]:
+    """The model's input [1, 3, H, W], and its metainfo with any padding that this added."""
+    sample = SegDataSample(metainfo=packed["data_samples"].metainfo)
+    data = model.data_preprocessor(dict(inputs=[packed["inputs"]], data_samples=[sample]), False)
+    return data["inputs"], data["data_samples"][0].metainfo
+
+
+def for_softmax(logits: Tensor) -> Tensor:
+    """Logits [N, C, h, w] with two classes or more. A single sigmoid output is the second of two."""
+    return torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits
 
 
 def samplable_layers(model: EncoderDecoder) -> dict[str, Dropout]:
@@ -94,7 +101,7 @@ def _known_parts(model: EncoderDecoder) -> list[str]:
     return [name for name, known in _KNOWN_PARTS.items() if type(getattr(model, name)) in known]
 
 
-def _only_enlarges_logits(model: EncoderDecoder) -> bool:
+def only_enlarges_logits(model: EncoderDecoder) -> bool:
     def inherits(instance: object, base: type, *methods: str) -> bool:
         return all(getattr(type(instance), method, None) is getattr(base, method) for method in methods)
 

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from mmfood.answers.card import ModelCard
 from mmfood.answers.estimate import SegmentationEstimate
-from mmfood.answers.familiarity import Familiarity
 from mmfood.answers.settings import ALL_LAYERS, PAPER_SAMPLES, Sampling
 from mmfood.data.classes import IGNORE
 from mmfood.data.photos import Size
@@ -20,7 +19,7 @@ from mmfood.errors import InputError, abridge
 from mmfood.files import digest
 from mmfood.runtime.devices import has_bfloat16
 from mmfood.runtime.estimator import Packed, TorchEstimator, require_finite
-from mmfood.seg.describer import Describer, frozen_backbone_for
+from mmfood.seg.describer import describer_for
 from mmfood.seg.photo_passes import PhotoPasses
 from mmfood.seg.sampled_network import SampledNetwork, bears_bfloat16, samplable_layers
 from mmfood.seg.segmentor import Meta, undo_padding
@@ -43,6 +42,8 @@ class MCSampler(TorchEstimator):
         chunk_size: Passes that run as one batch. None chooses by the device.
     """
 
+    has_masks = True
+
     def __init__(self, models: Sequence[EncoderDecoder], card: ModelCard, chunk_size: int | None = None) -> None:
         for model in models:
             if not isinstance(model, EncoderDecoder):
@@ -53,7 +54,7 @@ class MCSampler(TorchEstimator):
         super().__init__(card.sampled_with(_settled(card.sampling, models, self.device)))
         self._networks = [SampledNetwork(model, self.card.sampling) for model in models]
         self._chunk_size = chunk_size
-        self._describer = _describer_for(models[0], card.familiarity) if card.familiarity else None
+        self._describer = describer_for(models[0], card.familiarity) if card.familiarity else None
 
     def announce(self) -> None:
         sampling = self.card.sampling
@@ -100,7 +101,7 @@ class MCSampler(TorchEstimator):
             return None
         if photo.descriptions is not None and input_size == self._describer.size:
             return photo.descriptions.cpu().numpy()
-        return self._describer(packed)
+        return self._describer(packed).cpu().numpy()
 
     def _sampled_logits(self, photo: PhotoPasses, samples: int, classes: int) -> Iterator[Tensor]:
         passes = photo.passes
@@ -120,13 +121,6 @@ class MCSampler(TorchEstimator):
         free = torch.cuda.mem_get_info(self.device)[0] + cached
         fits = max(1, free // 2 // (pixels * (_GPU_BYTES_PER_PIXEL + _GPU_BYTES_PER_LOGIT * classes)))
         return next(size for size in _GPU_CHUNK_SIZES if size <= fits)
-
-
-def _describer_for(model: EncoderDecoder, familiarity: Familiarity) -> Describer:
-    with torch.random.fork_rng([]):
-        backbone = frozen_backbone_for(model, familiarity.backbone)
-    backbone.require_hash(familiarity.backbone_hash)
-    return Describer(backbone, familiarity.size)
 
 
 def _settled(asked: Sampling, models: Sequence[EncoderDecoder], device: torch.device) -> Sampling:
@@ -156,7 +150,7 @@ def _estimate(moments: RunningMoments, features: Tensor, meta: Meta) -> Segmenta
     confidence, best_class = probs.max(-1)
     height, width = meta["ori_shape"][:2]
     return SegmentationEstimate(
-        probs=probs.cpu().numpy(),
+        probs_on_device=probs.numpy() if probs.is_cpu else probs,
         entropy=undo_padding(entropy, meta).cpu().numpy(),
         mutual_information=None if information is None else undo_padding(information, meta).cpu().numpy(),
         features=features.cpu().numpy(),

@@ -7,7 +7,6 @@ from mmengine.config import Config, ConfigDict
 from mmseg.models import EncoderDecoder
 
 from mmfood.answers.card import ModelCard
-from mmfood.answers.familiarity import Familiarity
 from mmfood.data.samples import Listing
 from mmfood.errors import InputError
 from mmfood.report import dataset, segmentation
@@ -17,7 +16,7 @@ from mmfood.report.pages import Section
 from mmfood.report.tables import Table
 from mmfood.runtime.devices import default_device
 from mmfood.runtime.pipelines import photo_steps
-from mmfood.runtime.record import Metainfo
+from mmfood.runtime.record import Metainfo, stored_familiarity
 from mmfood.runtime.saved import Checkpoint
 from mmfood.runtime.task import Task
 from mmfood.runtime.vetting import vetted_steps
@@ -54,11 +53,11 @@ class SegmentationTask(Task):
             super().extend(cfg, checkpoint)
         configure_extension(cfg, checkpoint)
 
-    def familiarity(self, checkpoint: Checkpoint, training_photos: Callable[[], Listing | None]) -> Familiarity | None:
-        if not (listing := training_photos()):
-            return None
-        steps = vetted_steps(photo_steps(checkpoint.require_record()["pipeline"]), checkpoint.path)
-        return fit_familiarity(checkpoint.build(default_device()), [listing], steps)
+    def familiarise(self, checkpoint: Checkpoint, training_photos: Callable[[], Listing | None]) -> None:
+        if "familiarity" not in checkpoint.record and (listing := training_photos()):
+            steps = vetted_steps(photo_steps(checkpoint.require_record()["pipeline"]), checkpoint.path)
+            if fitted := fit_familiarity(checkpoint.build(default_device()), [listing], steps):
+                checkpoint.record["familiarity"] = stored_familiarity(fitted)
 
     def estimator(self, models: Sequence[EncoderDecoder], card: ModelCard, chunk_size: int | None = None) -> MCSampler:
         sampler = MCSampler(models, card, chunk_size)

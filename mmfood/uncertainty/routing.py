@@ -1,5 +1,6 @@
 """Section 2.3 of the 2019 paper: when to trust the local classifiers, and when the flat one."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -24,7 +25,8 @@ class Opinions(NamedTuple):
     """[N, K], the mean over dropout samples."""
 
 
-class Routing(NamedTuple):
+@dataclass(frozen=True)
+class Routing:
     """The vote and its outcome, with a row for each photo."""
 
     entropies: Tensor

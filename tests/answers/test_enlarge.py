@@ -17,8 +17,8 @@ def narrow_bands():
 
 @given(st.tuples(st.integers(1, 40), st.integers(1, 40)), st.tuples(st.integers(1, 150), st.integers(1, 150)))
 def test_enlarged_argmax_equals_enlarging_every_plane(small, size):
-    coarse = torch.randn(1, 4, 5, 5, generator=torch.Generator().manual_seed(1))
-    scores = F.interpolate(coarse, small, mode="bicubic")
+    coarse = torch.randn(1, 40, 5, 5, generator=torch.Generator().manual_seed(1))
+    scores = F.interpolate(coarse, small, mode="bicubic").mul(3).softmax(1)
     planes = F.interpolate(scores, size, mode="bilinear")[0]
     by_pixel = scores[0].permute(1, 2, 0).numpy()
     mask = torch.from_numpy(enlarge.enlarged_argmax(by_pixel, by_pixel.argmax(-1), size[::-1]))

@@ -58,6 +58,11 @@ def enlarge(values: Tensor, weights: Tensor) -> Tensor:
     return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(-1, 1)
 
 
+def enlarge_to(size: tuple[int, int], values: Tensor, weights: Tensor) -> Tensor:
+    """[H, W, C] at `size` (height, width), from one photo's patches [h, w, C]."""
+    return F.interpolate(enlarge(values[None], weights), size, mode="bilinear")[0].movedim(0, -1)
+
+
 def by_patch(cells: Tensor) -> Tensor:
     """Group a map [N, 7h, 7w, ...] by patch, giving [N, h, w, cells, ...]."""
     grouped = torch.unflatten(torch.unflatten(cells, 2, (-1, CELLS)), 1, (-1, CELLS))

@@ -1,0 +1,65 @@
+"""Holds an exported file's answers against the sampler's."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from mmfood.answers.card import Agreement
+from mmfood.answers.estimate import Estimate, SegmentationEstimate
+from mmfood.report.tables import Table
+
+YARDSTICK_SAMPLES = 10
+MEASURES = {
+    "answers_differ": "Answers that differ, as a share",
+    "probabilities": "Probabilities, total variation",
+    "entropy": "Entropy, RMS in nats",
+    "mutual_information": "Mutual information, RMS in nats",
+}
+# A file passes with twice the error of the yardstick, or with these, which change no answer that matters.
+_HARMLESS = dict(probabilities=0.005, entropy=0.02, mutual_information=0.003)
+_HARMLESS_IN_INT8 = dict(probabilities=0.05, entropy=0.15, mutual_information=0.006)
+_TIMES_THE_YARDSTICK = 2
+
+
+def errors_between(estimates: Iterable[Estimate], references: Sequence[Estimate]) -> dict[str, float]:
+    """Each of `MEASURES`, over all pixels or photos."""
+    by_photo = [_errors(estimate, reference) for estimate, reference in zip(estimates, references, strict=True)]
+    means = {name: float(np.mean([photo[name] for photo in by_photo])) for name in by_photo[0]}
+    return means | {name: means[name] ** 0.5 for name in ("entropy", "mutual_information") if name in means}
+
+
+def _errors(estimate: Estimate, reference: Estimate) -> dict[str, np.floating]:
+    errors = dict(
+        answers_differ=np.mean(_answers(estimate) != _answers(reference)),
+        probabilities=np.abs(estimate.probs - reference.probs).sum(-1).mean() / 2,
+        entropy=np.square(estimate.entropy - reference.entropy).mean(),
+    )
+    if estimate.mutual_information is not None and reference.mutual_information is not None:
+        errors["mutual_information"] = np.square(estimate.mutual_information - reference.mutual_information).mean()
+    return errors
+
+
+def _answers(estimate: Estimate) -> np.ndarray:
+    return estimate.best_class if isinstance(estimate, SegmentationEstimate) else np.array(vars(estimate)["dish"])
+
+
+def failures(agreement: Agreement) -> list[str]:
+    """A phrase for each error that is too large. Answers alone aren't judged, since a toss-up may go either way."""
+    harmless = _HARMLESS if agreement.float_errors is None else _HARMLESS_IN_INT8
+    found = []
+    for name, error in agreement.errors.items():
+        limit = max(harmless.get(name, 1), _TIMES_THE_YARDSTICK * agreement.sampling_errors.get(name, 0))
+        if not error <= limit:
+            found.append(f"{MEASURES[name].lower()} is {error:.4f}, and the limit {limit:.4f}")
+    return found
+
+
+def agreement_table(agreement: Agreement) -> Table:
+    columns: dict[str, Mapping[str, float] | None] = {
+        "The file": agreement.errors,
+        "Before int8": agreement.float_errors,
+        f"{YARDSTICK_SAMPLES} independent samples": agreement.sampling_errors,
+    }
+    shown = {title: errors for title, errors in columns.items() if errors}
+    rows = [[MEASURES[name], *(f"{errors[name]:.4f}" for errors in shown.values())] for name in agreement.errors]
+    return [[f"Against the sampler, on {agreement.photos} photos", *shown], *rows]
