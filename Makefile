@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-package test-pythons test-onedl benchmark
+.PHONY: install demo test test-gpu test-package test-pythons test-onedl benchmark
 
 install: $(VENV)/.installed
 
@@ -25,6 +25,12 @@ test: $(VENV)/.installed-dev
 	if test -x $(BIN)/lint-imports; then $(BIN)/lint-imports; fi  # It needs Python 3.11.
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
+test-gpu: $(VENV)/.installed-dev
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('PyTorch finds no GPU.')"
+	$(BIN)/pytest tests/gpu
+	$(BIN)/python tools/benchmarks/sampling.py --networks gourmetnet --sizes 320x320 --samples 100 --photos 20 \
+		--only "plain loop" "mmfood API" "mmfood API, calibrated" "mmfood predict"
+
 test-package:
 	PYTHON=$(PYTHON) tools/check_package.sh
 
@@ -33,7 +39,8 @@ test-pythons:
 
 test-onedl:
 	$(PYTHON) -m venv .venv-onedl
-	MMCV_WITH_OPS=0 .venv-onedl/bin/python -m pip install -r requirements/onedl.txt -r requirements/common.txt -r requirements/dev.txt
+	MMCV_WITH_OPS=0 .venv-onedl/bin/python -m pip install -r requirements/onedl.txt -r requirements/common.txt -r requirements/dev.txt \
+		-r projects/serving/requirements.txt
 	.venv-onedl/bin/python -m pip install --no-deps -e .
 	.venv-onedl/bin/pytest
 

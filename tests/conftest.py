@@ -60,6 +60,14 @@ def segmenter_config(segmenter):
 
 
 @pytest.fixture(scope="session")
+def exported(segmenter, tmp_path_factory):
+    """The segmenter in one pass, calibrated."""
+    path = tmp_path_factory.mktemp("exported") / "model.onnx"
+    mmfood("export", segmenter, "--out", path, "--views", 60, "--risk", 0.1, "--mc-samples", 40)
+    return path
+
+
+@pytest.fixture(scope="session")
 def classifier(dishes, tmp_path_factory):
     """Both stages' checkpoints are kept. The first stage ends with epoch 9."""
     run = tmp_path_factory.mktemp("classifier")

@@ -6,7 +6,7 @@ import importlib
 import pytest
 from helpers import REPO
 
-PUBLIC = ("mmfood", "mmfood.answers", "mmfood.apis", "mmfood.audit", "mmfood.data", "mmfood.memory")
+PUBLIC = ("mmfood", "mmfood.answers", "mmfood.apis", "mmfood.audit", "mmfood.data", "mmfood.export", "mmfood.memory")
 
 
 def nodes_in(path):

@@ -1,13 +1,14 @@
 """What each dish's training photos look like to a classifier's trunk, so that other photos can be told from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from mmfood.answers import conformal
+from mmfood.answers.estimate import ClassificationEstimate
 from mmfood.answers.familiarity import unit
 
-FLAGGED_SHARE = 0.01
+FLAGGED_SHARE = 0.02
 """Of the training photos, each judged by the others. New photos come out higher, since the trunk learned on these."""
 
 _FEWEST_TO_FIT = 20
@@ -21,17 +22,18 @@ class DishFamiliarity:
     """The largest familiar cosine distance from a centre."""
 
     @classmethod
-    def fit(cls, features: np.ndarray, dishes: np.ndarray, dish_count: int) -> "DishFamiliarity | None":
-        """From the features [N, channels] and the dishes [N] of training photos. None if they are too few."""
-        directions = unit(features)
-        sums = np.zeros((dish_count, features.shape[1]), np.float32)
+    def fit(cls, estimates: Sequence[ClassificationEstimate], dishes: np.ndarray) -> "DishFamiliarity | None":
+        """From the estimates and the true dishes [N] of training photos. None if they are too few."""
+        directions = unit(np.array([estimate.features for estimate in estimates]))
+        sums = np.zeros((len(estimates[0].probs), directions.shape[1]), np.float32)
         np.add.at(sums, dishes, directions)
-        distances = 1 - (directions * unit(sums[dishes] - directions)).sum(1)
-        distances = distances[np.bincount(dishes)[dishes] > 1]
+        # Each is judged as a new photo would be: by the dish that it is taken for, and without itself.
+        named = np.array([estimate.dish for estimate in estimates])
+        others = unit(sums[named] - directions * (named == dishes)[:, None])
+        distances = 1 - (directions * others).sum(1)[np.bincount(dishes, minlength=len(sums))[named] > 1]
         if len(distances) < _FEWEST_TO_FIT:
             return None
-        is_few = len(distances) < conformal.photos_needed(FLAGGED_SHARE)
-        return cls(unit(sums), float(distances.max()) if is_few else conformal.upper_quantile(distances, FLAGGED_SHARE))
+        return cls(unit(sums), float(np.quantile(distances, 1 - FLAGGED_SHARE, method="higher")))
 
     def novelty(self, features: np.ndarray, dish: int) -> float:
         """Above 0, the photo is none of the dishes. Of an ensemble's features, the first member's count."""

@@ -1,4 +1,4 @@
-"""Draw synthetic plates, then train and test a segmenter and a classifier on them."""
+"""Draw synthetic plates, train and test a segmenter and a classifier on them, and export the segmenter."""
 
 import argparse
 from pathlib import Path
@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfood.demo.run import run_demo
+    from mmfood.demo.run import EXPORTED, run_demo
 
     out = args.out
     results = run_demo(out)
@@ -22,3 +22,4 @@ def run(args: argparse.Namespace) -> None:
         print_metrics(metrics)
     print(f"\nPanels:  {out / 'segmenter/test/panels'}")
     print(f"Reports: {out / 'segmenter/test/report.html'}\n         {out / 'classifier/test/report.html'}")
+    print(f"In one pass, without PyTorch: mmfood predict {out / EXPORTED} {out / 'plates/val/img'} --out results")

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--views",
         metavar="N",
         type=common.at_least(1),
-        help="changed copies of the photos to learn from (default: 400)",
+        help="changed copies of the photos to learn from (default: 800)",
     )
     common.add_sampling(parser)
 

@@ -17,7 +17,7 @@ from mmfood.runtime.estimator import Packed, TorchEstimator, require_finite
 from mmfood.uncertainty.routing import Opinions
 
 
-class ClassifierEstimator(TorchEstimator):
+class ClassifierEstimator(TorchEstimator[ClassificationEstimate]):
     """Several models are an ensemble, which votes on the means of their probabilities."""
 
     batch_size = 32
@@ -43,7 +43,7 @@ class ClassifierEstimator(TorchEstimator):
             require_finite(values)
         return estimates_from(outputs)
 
-    def outputs(self, photos: Sequence[Tensor]) -> dict[str, Tensor]:
+    def outputs(self, photos: Sequence[Tensor] | Tensor) -> dict[str, Tensor]:
         """What `ClassificationEstimate.of` takes, with a row for each of the packed photos."""
         outputs = [model.extract_feat(model.data_preprocessor(dict(inputs=photos))["inputs"]) for model in self._models]
         heads = [model.head for model in self._models]

@@ -37,9 +37,9 @@ def fit_dish_familiarity(
     most = max(_PHOTOS_A_DISH, _FEWEST_PHOTOS // dish_count)
     samples = [sample for own in by_dish.values() for sample in own[:most]]
     estimator = ClassifierEstimator([model], make_card({}, pipeline, {}).sampled_with(Sampling(mc_samples=0)))
-    photos = (read_photo(sample.photo) for sample in tqdm(samples, "Describing the dishes", unit="photo", leave=False))
-    features = np.array([estimate.features for estimate in estimator(photos)])
-    return DishFamiliarity.fit(features, np.array([sample.dish for sample in samples]), dish_count)
+    shown = tqdm(samples, "Describing the dishes", unit="photo", leave=False)
+    estimates = list(estimator(read_photo(sample.photo) for sample in shown))
+    return DishFamiliarity.fit(estimates, np.array([sample.dish for sample in samples]))
 
 
 @HOOKS.register_module()

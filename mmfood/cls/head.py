@@ -117,7 +117,8 @@ class EURoutingHead(BaseModule):
 
     def _dishes_by_cuisine(self) -> Tensor:
         """The dish of each output of the local heads, laid end to end."""
-        return self.cuisine_of_dish.argsort(stable=True)
+        dishes = torch.arange(len(self.cuisine_of_dish), device=self.cuisine_of_dish.device)
+        return (self.cuisine_of_dish * len(dishes) + dishes).argsort()  # ONNX has no stable sort.
 
     def _sampled_heads(self) -> list[DropoutClassifier]:
         """The cuisine head, then each local one."""

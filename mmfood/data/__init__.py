@@ -2,7 +2,7 @@
 
 from mmfood.data.classes import IGNORE
 from mmfood.data.dishes import DishListing, DishPhoto
-from mmfood.data.photos import read_photo
+from mmfood.data.photos import image_size, read_photo
 from mmfood.data.samples import Listing, Sample
 
-__all__ = ["IGNORE", "DishListing", "DishPhoto", "Listing", "Sample", "read_photo"]
+__all__ = ["IGNORE", "DishListing", "DishPhoto", "Listing", "Sample", "image_size", "read_photo"]

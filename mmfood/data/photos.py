@@ -113,9 +113,9 @@ def turned(image: Image.Image, exif_orientation: int) -> Image.Image:
     return shown
 
 
-def image_size(path: PathLike, upright: bool = True) -> Size:
+def image_size(source: Encoded, upright: bool = True) -> Size:
     """The size that `read_photo` gives, from the header alone."""
-    with open_image(path) as image:
+    with open_image(source) as image:
         # Pillow reports a TIFF's size already turned.
         sideways = upright and image.format != "TIFF" and orientation(image) in _SIDEWAYS_ORIENTATIONS
         return (image.height, image.width) if sideways else image.size

@@ -1,14 +1,16 @@
-"""Draws the synthetic data, then trains and tests a model of each kind on it."""
+"""Draws the synthetic data, trains and tests a model of each kind on it, and exports the segmenter."""
 
 from pathlib import Path
 
 from mmfood.apis import evaluate, load_config, train
 from mmfood.demo import plates
+from mmfood.export import export
 from mmfood.report.folder import OutputFolder
 from mmfood.report.metrics import Metrics
 
 EPOCHS = dict(segmenter=15, classifier=10)
-_SAMPLES = 30
+EXPORTED = "segmenter.onnx"
+_SAMPLES, _VIEWS = 30, 100
 
 
 def run_demo(out: Path) -> dict[str, Metrics]:
@@ -30,4 +32,5 @@ def run_demo(out: Path) -> dict[str, Metrics]:
         config = Path(__file__).with_name(f"{name}.py")
         cfg = load_config(config, data_root=out / data, work_dir=out / name, epochs=EPOCHS[name])
         results[name] = evaluate(cfg, train(cfg), mc_samples=_SAMPLES)
+    export(out / "segmenter", out / EXPORTED, views=_VIEWS, mc_samples=_SAMPLES)
     return results

@@ -20,4 +20,4 @@ class OnePassClassifier(nn.Module):
 
     def forward(self, photo: Tensor) -> dict[str, Tensor]:
         """From the input [3, H, W] in BGR."""
-        return {name: values[0] for name, values in self._estimator.outputs([photo]).items()}
+        return {name: values[0] for name, values in self._estimator.outputs(photo[None]).items()}

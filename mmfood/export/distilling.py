@@ -1,7 +1,9 @@
 """Teaches a `Student` the sampler's answers, on photos that need no labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -15,16 +17,21 @@ from tqdm import tqdm
 from mmfood.answers.card import ModelCard
 from mmfood.answers.framing import Framing
 from mmfood.data.photos import read_preview
+from mmfood.export.smoothing import Smoothing
 from mmfood.export.student import PlainPass, Student, plain_pass
 from mmfood.runtime.estimator import Packed
-from mmfood.seg.sampled_network import normalised
+from mmfood.seg.sampled_network import normalised, samplable_layers
 from mmfood.seg.sampler import MCSampler
 from mmfood.uncertainty.masks import GROUP
+from mmfood.uncertainty.moments import entropy
 
 _PIXELS_A_VIEW = 2048
 _SURE_PIXELS_WEIGHT = 0.02  # in nats; a pixel's chance of being kept follows its entropy plus this
 _MOST_BYTES = 3e9  # of all examples; a large network gets fewer
-_EPOCHS, _BATCH, _LEARNING_RATE, _WEIGHT_DECAY = 16, 4, 5e-3, 0.05
+_EPOCHS, _BATCH, _LEARNING_RATE, _WEIGHT_DECAY = 16, 4, 5e-3, 0.3
+_TEMPERATURE = 2  # It lets the sure pixels teach too.
+_VIEWS_FOR_THE_NOISE = 24
+_LEAST_INFORMATION, _LEAST_PROBABILITY = 1e-6, 1e-20
 _FEWEST_STEPS = 200
 _SMALLEST_SCALE = 1e-10
 
@@ -42,28 +49,34 @@ class Example:
     mutual_information: Tensor
 
 
-def distil(model: EncoderDecoder, card: ModelCard, photos: Sequence[Path], views: int) -> Student:
-    """Call it inside the task's scope. It shows the sampler so many `views` of the photos."""
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(card.sampling.seed)
-        return fit_student(gather_examples(model, card, photos, views), model.align_corners)
-
-
-def gather_examples(model: EncoderDecoder, card: ModelCard, photos: Sequence[Path], views: int) -> list[Example]:
-    """One group of stratified samples is a noisy target, but the noise averages out over many views."""
+def distil(model: EncoderDecoder, card: ModelCard, photos: Sequence[Path], count: int) -> tuple[Smoothing, Student]:
+    """Learn from `count` views of the photos. Call it inside the task's scope."""
+    # One group of stratified samples is a noisy target, but the noise averages out over many views.
     sampling = replace(card.sampling, mc_samples=GROUP, stratified=True)
-    teacher = MCSampler([model], replace(card, sampling=sampling, familiarity=None))
+    teacher = MCSampler([model], replace(card, sampling=sampling, familiarity=None, calibration=None))
     side = max(Framing.of(card.preprocessing, "the model").size)
-    examples: list[Example] = []
-    with tqdm(desc="Sampling the teacher", total=views, unit="view") as progress:
-        for view in _views(photos, side):
-            examples.append(_example(model, teacher, teacher.pipeline(dict(photo=view))))
-            size = sum(values.nbytes for values in (examples[0].seen.logits, *examples[0].seen.maps))
-            progress.total = min(views, max(_BATCH, int(_MOST_BYTES / size)))
-            progress.update()
-            if len(examples) >= progress.total:
-                break
-    return examples
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(sampling.seed)
+        views = (teacher.pipeline(dict(photo=view)) for view in _views(photos, side))
+        smoothing = _smoothing(model, sampling.layers, islice(views, min(count, _VIEWS_FOR_THE_NOISE)))
+        examples = _gather(map(partial(_example, model, smoothing, teacher), views), count)
+        return smoothing, fit_student(examples, model.align_corners)
+
+
+def _smoothing(model: EncoderDecoder, sampled: Collection[str], views: Iterable[Packed]) -> Smoothing:
+    try:
+        for name, layer in samplable_layers(model).items():
+            layer.train(name in sampled)
+        return Smoothing.measure(partial(plain_pass, model), (normalised(model, view)[0] for view in views))
+    finally:
+        model.eval()
+
+
+def _gather(examples: Iterator[Example], count: int) -> list[Example]:
+    first = next(examples)
+    size = sum(values.nbytes for values in (first.seen.logits, *first.seen.maps))
+    count = min(count, max(_BATCH, int(_MOST_BYTES / size)))
+    return [first, *tqdm(islice(examples, count - 1), "Sampling the teacher", count, unit="view", initial=1)]
 
 
 def _views(photos: Sequence[Path], side: int) -> Iterator[Image.Image]:
@@ -78,10 +91,11 @@ def _views(photos: Sequence[Path], side: int) -> Iterator[Image.Image]:
 
 
 @torch.no_grad()
-def _example(model: EncoderDecoder, teacher: MCSampler, packed: Packed) -> Example:
+def _example(model: EncoderDecoder, smoothing: Smoothing, teacher: MCSampler, packed: Packed) -> Example:
     estimate, _ = teacher.sample(packed)
     inputs, _ = normalised(model, packed)
-    logits, maps, features = plain_pass(model, inputs)
+    with smoothing.applied():
+        logits, maps, features = plain_pass(model, inputs)
     chances = torch.from_numpy(estimate.entropy).flatten() + _SURE_PIXELS_WEIGHT
     chosen = torch.multinomial(chances, _PIXELS_A_VIEW, replacement=True)
     rows, columns = torch.unravel_index(chosen, estimate.entropy.shape)
@@ -116,7 +130,7 @@ def fit_student(examples: Sequence[Example], align_corners: bool) -> Student:
 
 
 def _losses(student: Student, batch: Sequence[Example], align_corners: bool) -> Tensor:
-    """[2]: the divergence from the sampler's probabilities, and the squared error of the mutual information."""
+    """[2]: the divergence from the sampler's probabilities, and that from its mutual information."""
 
     def stacked(name: str) -> Tensor:
         return torch.stack([getattr(example, name) for example in batch])
@@ -125,8 +139,13 @@ def _losses(student: Student, batch: Sequence[Example], align_corners: bool) -> 
     outputs = torch.cat(student(torch.cat([example.seen.logits for example in batch]), maps), 1)
     picked = F.grid_sample(outputs, stacked("places")[:, None], padding_mode="border", align_corners=align_corners)
     logits, share = picked[:, :-1, 0].mT, picked[:, -1, 0]
-    divergence = F.kl_div(logits.log_softmax(-1), stacked("probs"), reduction="none").sum(-1)
-    information = student.maps(logits, share).mutual_information
-    assert information is not None
-    errors = torch.stack([divergence, (information - stacked("mutual_information")).square()])
-    return (errors * stacked("weights")).mean((1, 2))
+    probs = stacked("probs")
+    softened = (probs.clamp(min=_LEAST_PROBABILITY).log() / _TEMPERATURE).softmax(-1)
+    divergence = F.kl_div((logits / _TEMPERATURE).log_softmax(-1), softened, reduction="none").sum(-1)
+    # The noise of a sampled variance grows with its size, so the ratio is judged: this is the gamma deviance.
+    total = entropy(probs)
+    ratio = (stacked("mutual_information") + _LEAST_INFORMATION) / (
+        student.information(share, total) + _LEAST_INFORMATION
+    )
+    deviance = (ratio - 1 - ratio.log()) * total * stacked("weights")
+    return torch.stack([divergence.mean(), deviance.mean()])

@@ -1,9 +1,10 @@
 """Turns a one-pass module into an ONNX graph that takes a photo of any size."""
 
+import io
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 
 import onnx
 import torch
@@ -65,9 +66,11 @@ def trace(network: nn.Module, framing: Framing, source: object) -> onnx.ModelPro
 def forget_origins(model: onnx.ModelProto) -> None:
     """Drop the exporter's notes, whose stack traces name this machine's folders."""
     graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        del part.metadata_props[:]
-        part.doc_string = ""
+    del graph.metadata_props[:]
+    for node in graph.node:
+        del node.metadata_props[:]
+    for value in (*graph.input, *graph.output, *graph.value_info):
+        del value.metadata_props[:]
 
 
 @contextmanager
@@ -75,7 +78,7 @@ def quietly() -> Iterator[None]:
     """The exporter warns of much that doesn't concern a user. The check afterwards judges its result."""
     logging.disable(logging.WARNING)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), redirect_stderr(io.StringIO()):
             warnings.simplefilter("ignore")
             yield
     finally:

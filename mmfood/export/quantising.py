@@ -50,9 +50,9 @@ def quantise(model: onnx.ModelProto, inputs: Sequence[np.ndarray], scratch: Path
 
 
 def _heavy(model: onnx.ModelProto, kinds: Sequence[str]) -> Iterator[str]:
-    shapes = {weights.name: weights.dims for weights in model.graph.initializer}
+    shapes = {weights.name: list(weights.dims) for weights in model.graph.initializer}
     for node in model.graph.node:
-        shape = shapes.get(node.input[1], ()) if node.op_type in kinds else ()
+        shape = shapes.get(node.input[1], []) if node.op_type in kinds else []
         if math.prod(shape) >= _FEWEST_WEIGHTS and shape[1] >= _FEWEST_INPUT_CHANNELS and not _is_sensitive(node):
             yield node.name
 

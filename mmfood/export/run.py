@@ -34,7 +34,7 @@ from mmfood.runtime.exported import ExportedFile, with_metadata
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.vetting import vetted_steps
 
-VIEWS = 400
+VIEWS = 800
 _ONE_PASS = dict(mmseg=OnePassSegmenter, mmpretrain=OnePassClassifier)
 _RANGE_PHOTOS = 32
 
@@ -76,7 +76,7 @@ def export(
         sampler = task.estimator(networks, replace(asked, sampling=stored.sampling.changed(**sampling)))
         card = sampler.card
         few = replace(card.sampling, mc_samples=check.YARDSTICK_SAMPLES, stratified=False, seed=card.sampling.seed + 1)
-        yardstick = task.estimator(networks, replace(card, sampling=few)) if card.sampling.mc_samples else None
+        yardstick = type(sampler)(networks, replace(card, sampling=few)) if card.sampling.mc_samples else None
         one_pass = _ONE_PASS[task.name](networks, card, found)
         checked_on = found.to_check_on()
         references = list(sampler(tqdm(checked_on, "Sampling for the check", unit="photo")))

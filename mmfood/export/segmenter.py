@@ -1,7 +1,7 @@
 """A segmenter, or an ensemble of them, as one module that gives an estimate's arrays in one pass."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import nullcontext
 
 import torch
 import torch.nn.functional as F
@@ -14,6 +14,7 @@ from mmfood.answers.settings import Sampling
 from mmfood.errors import InputError
 from mmfood.export.distilling import distil
 from mmfood.export.photos import ExportPhotos
+from mmfood.export.smoothing import Smoothing
 from mmfood.export.student import Maps, Student, plain_maps, plain_pass
 from mmfood.runtime.estimator import Packed
 from mmfood.seg.describer import describer_for
@@ -30,24 +31,27 @@ Seen = tuple[Maps, Tensor, Tensor | None]
 
 
 class DistilledMember(nn.Module):
-    """A network with dropout off, and a student unless it isn't sampled."""
+    """A network with dropout off. Unless it isn't sampled, its ReLUs are rounded and a student follows it."""
 
-    def __init__(self, model: EncoderDecoder, student: Student | None) -> None:
+    def __init__(
+        self, model: EncoderDecoder, smoothing: Smoothing | None = None, student: Student | None = None
+    ) -> None:
         super().__init__()
-        self.model, self.student = model, student
+        self.model, self.smoothing, self.student = model, smoothing, student
 
     def forward(self, inputs: Tensor) -> Seen:
         def enlarged(planes: Tensor) -> Tensor:
-            align_corners = self.model.align_corners
-            return F.interpolate(planes, inputs.shape[2:], mode="bilinear", align_corners=align_corners)[0].movedim(
-                0, -1
-            )
+            corners = self.model.align_corners
+            resized = F.interpolate(planes, inputs.shape[2:], mode="bilinear", align_corners=corners)
+            return resized.movedim(1, -1).squeeze(0)  # In ONNX, indexing would copy it.
 
-        logits, maps, features = plain_pass(self.model, inputs)
+        with self.smoothing.applied() if self.smoothing else nullcontext():
+            logits, maps, features = plain_pass(self.model, inputs)
         if self.student is None:
             return plain_maps(enlarged(logits)), features[0], None
         logits, share = self.student(logits, maps)
-        return self.student.maps(enlarged(logits), enlarged(share)[..., 0]), features[0], None
+        probs, total, _ = plain_maps(enlarged(logits))
+        return Maps(probs, total, self.student.information(enlarged(share)[..., 0], total)), features[0], None
 
 
 class FixedMasks(nn.Module):
@@ -141,6 +145,5 @@ def _member(model: EncoderDecoder, card: ModelCard, photos: ExportPhotos) -> nn.
     if isinstance(model, FrozenSegmentor):
         return FrozenMember(model, card.sampling)
     if (card.sampling.mc_samples or 0) < 2:
-        return DistilledMember(model, None)
-    student = distil(model, replace(card, calibration=None), photos.to_learn_from(), photos.views)
-    return DistilledMember(model, student)
+        return DistilledMember(model)
+    return DistilledMember(model, *distil(model, card, photos.to_learn_from(), photos.views))

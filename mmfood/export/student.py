@@ -13,15 +13,15 @@ from mmfood.seg.sampled_network import for_softmax
 from mmfood.uncertainty.passes import tensors_in
 
 _WIDTH = 48
-_STAGES_READ = 2
-_TINY = 1e-8
+_STAGES_READ = 4
+_LEAST_DOUBT = 1e-3  # under a logarithm
 
 
 class PlainPass(NamedTuple):
     logits: Tensor
     """[N, classes, h, w]"""
     maps: list[Tensor]
-    """The backbone's last stages and the decoder's last features, each [N, channels, ...]."""
+    """The backbone's stages and the decoder's last features, each [N, channels, ...]."""
     features: Tensor
     """[N, channels], for the test for unfamiliar photos."""
 
@@ -35,6 +35,7 @@ class Maps(NamedTuple):
 
 
 def plain_pass(model: EncoderDecoder, inputs: Tensor) -> PlainPass:
+    """A pass that also gives what a student reads."""
     stages, head = model.extract_feat(inputs), model.decode_head
     maps = [stage for stage in tensors_in(stages) if stage.ndim == 4][-_STAGES_READ:]
     with getattr(head, "conv_seg", head).register_forward_pre_hook(lambda _, given: maps.extend(tensors_in(given))):
@@ -61,7 +62,7 @@ class Student(nn.Module):
         self.output = nn.Conv2d(_WIDTH, classes + 2, 1)
         nn.init.zeros_(self.output.weight)
         self.output.bias = nn.Parameter(torch.zeros(classes + 2))
-        self.share_by_entropy = nn.Parameter(torch.tensor([-2.0, 0.0, 0.0]))
+        self.share_by_entropy = nn.Parameter(torch.tensor([-3.0, 0.0, 0.0]))
 
     def forward(self, logits: Tensor, maps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """The corrected logits [N, classes, h, w], and the logit of the share [N, 1, h, w]."""
@@ -73,19 +74,19 @@ class Student(nn.Module):
         shift, sharpness, share = self.output(hidden).split([logits.shape[1], 1, 1], 1)
         return (logits - logits.amax(1, keepdim=True)) * sharpness.exp() + shift, share
 
-    def maps(self, logits: Tensor, share: Tensor) -> Maps:
-        """From the outputs of `forward` at any pixels: [..., classes] and [...]."""
-        probs, entropy, _ = plain_maps(logits)
+    def information(self, share: Tensor, entropy: Tensor) -> Tensor:
+        """The mutual information [...] at some pixels, from the second output of `forward` there."""
         # Across an outline the share changes faster than the head's coarse grid can follow, but as the entropy does.
         bias, by_logarithm, by_value = self.share_by_entropy
-        share = share + bias + by_logarithm * (entropy + 1e-3).log() + by_value * entropy
-        return Maps(probs, entropy, entropy * share.sigmoid())
+        return entropy * torch.sigmoid(
+            share + bias + by_logarithm * (entropy + _LEAST_DOUBT).log() + by_value * entropy
+        )
 
 
 def _inputs(logits: Tensor, maps: Sequence[Tensor]) -> list[Tensor]:
     probs = logits.softmax(1)
     doubt = 1 - probs.square().sum(1, keepdim=True)
-    return [probs, torch.cat([doubt, (doubt + 1e-3).log()], 1), *maps]
+    return [probs, torch.cat([doubt, (doubt + _LEAST_DOUBT).log()], 1), *maps]
 
 
 def _layer(in_channels: int, kernel: int, dilation: int = 1) -> nn.Module:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypedDict
+from typing import Generic, TypedDict, TypeVar
 
 from mmengine.dataset import Compose
 from mmengine.structures import BaseDataElement
@@ -24,7 +24,10 @@ class Packed(TypedDict):
     data_samples: BaseDataElement
 
 
-class TorchEstimator(ABC):
+AnyEstimate = TypeVar("AnyEstimate", bound=Estimate)
+
+
+class TorchEstimator(ABC, Generic[AnyEstimate]):
     """An `Estimator` that also takes photos which a data loader has packed. Build it inside the task's scope."""
 
     batch_size = 1
@@ -36,14 +39,14 @@ class TorchEstimator(ABC):
         with building("the test pipeline"):
             self.pipeline = Compose([dict(step) for step in card.preprocessing.steps])
 
-    def __call__(self, photos: Iterable[Image.Image]) -> Iterator[Estimate]:
+    def __call__(self, photos: Iterable[Image.Image]) -> Iterator[AnyEstimate]:
         # Packed one by one, so that a batch never holds the photos at their full size.
         packed = (self.pipeline(dict(photo=photo)) for photo in photos)
         while batch := list(islice(packed, self.batch_size)):
             yield from self.estimate(batch)
 
     @abstractmethod
-    def estimate(self, batch: Sequence[Packed]) -> Sequence[Estimate]: ...
+    def estimate(self, batch: Sequence[Packed]) -> Sequence[AnyEstimate]: ...
 
 
 def require_finite(outputs: Tensor) -> None:

@@ -54,7 +54,7 @@ class ExportedFile:
         return with_metadata(self.graph, replace(self.card, calibration=calibration), self.record)
 
 
-class PackedExportEstimator(TorchEstimator):
+class PackedExportEstimator(TorchEstimator[Estimate]):
     """For a test loop, whose loader has already resized the photos."""
 
     def __init__(self, exported: ExportedEstimator) -> None:

@@ -33,7 +33,7 @@ _GPU_BYTES_PER_PIXEL, _GPU_BYTES_PER_LOGIT = 4096, 16
 _GPU_CHUNK_SIZES = (33, 11, 3, 1)
 
 
-class MCSampler(TorchEstimator):
+class MCSampler(TorchEstimator[SegmentationEstimate]):
     """Samples private copies of the models, so the models themselves are never touched.
 
     Several models are an ensemble: each runs `card.sampling.mc_samples` passes, and all passes count alike.

@@ -8,12 +8,13 @@ import numpy as np
 from mmengine.config import Config
 from tqdm import tqdm
 
-from mmfood.answers import Classification, ClassificationEstimate, ModelCard, find_photos, finish
-from mmfood.apis import Inferencer, calibrate, load_config, open_split, print_table
+from mmfood.answers import ClassificationEstimate, ModelCard, find_photos, finish, fit_calibration, gather_evidence
+from mmfood.apis import Inferencer, load_config, open_split, print_table
 from projects import study
 
 HELD_OUT_EVERY = 7
-RISK = 0.05
+RISK, HALVES = 0.05, 20
+Labelled = tuple[ClassificationEstimate, int]
 
 
 def write_dishes(root: Path, cfg: Config) -> Path:
@@ -30,20 +31,28 @@ def write_dishes(root: Path, cfg: Config) -> Path:
     return root
 
 
-def answers_row(name: str, results: list[Classification], truths: list[tuple[str, str]]) -> list[str]:
-    """`truths` are each photo's dish and cuisine."""
-    pairs = list(zip(results, truths, strict=True))
-    shares = [np.mean([result.level == level for result in results]) for level in ("dish", "cuisine", None)]
-    wrong = np.mean([result.answer not in (None, *truth) for result, truth in pairs])
-    listed = np.mean([dish in result.candidates for result, (dish, _) in pairs])
-    length = np.mean([len(result.candidates) for result in results])
-    return [name, *(f"{share:.1%}" for share in (*shares, wrong, listed)), f"{length:.1f}"]
+def answers_row(name: str, known: list[Labelled], card: ModelCard, may_climb: bool) -> list[str]:
+    """Calibrates on a random half of the photos, scores the other half, and averages over many halves."""
+    evidence = [gather_evidence(each, np.array(dish), card=card if may_climb else None) for each, dish in known]
+    outcomes, lengths, rng = [], [], np.random.default_rng(0)
+    for _ in range(HALVES):
+        first, second = np.array_split(rng.permutation(len(known)), 2)
+        calibrated = replace(card, calibration=fit_calibration([evidence[index] for index in first], RISK))
+        for estimate, dish in (known[index] for index in second):
+            result, cuisine = finish(estimate, calibrated), card.hierarchy.cuisine_of_dish[dish]
+            is_wrong = result.answer not in (None, card.classes[dish], card.hierarchy.cuisines[cuisine])
+            levels = [result.level == level for level in ("dish", "cuisine", None)]
+            outcomes.append([*levels, is_wrong, card.classes[dish] in result.candidates])
+            lengths.append(len(result.candidates))
+    return [name, *(f"{share:.1%}" for share in np.mean(outcomes, 0)), f"{np.mean(lengths):.1f}"]
 
 
-def at_the_risk(name: str, confidence: np.ndarray, is_wrong: np.ndarray) -> list[str]:
-    """The best that one kind of answer can do, with its threshold chosen on these very photos."""
-    answered = np.mean(is_wrong[np.argsort(-confidence)].cumsum() <= RISK * len(is_wrong))
-    return [name, f"{1 - answered:.1%}"]
+def unanswered_with_cuisines_alone(known: list[Labelled], card: ModelCard) -> float:
+    """The least that any rule of this kind leaves: all the risk goes to cuisines, with the best threshold."""
+    owners = np.array(card.hierarchy.cuisine_of_dish)
+    by_cuisine = np.array([np.bincount(owners, estimate.probs) for estimate, _ in known])
+    is_wrong = by_cuisine.argmax(1) != owners[[dish for _, dish in known]]
+    return np.mean(is_wrong[np.argsort(-by_cuisine.max(1))].cumsum() > RISK * len(known))
 
 
 def novelty_row(name: str, known: list, others: list, card: ModelCard) -> list[str]:
@@ -63,36 +72,28 @@ def main() -> None:
     whole = load_config(args.config, data_root=args.data_root)
     data = write_dishes(args.out / "data", whole)
     checkpoint = study.trained(load_config(args.config, data_root=data, work_dir=args.out))["checkpoint"]
-    if not (calibrated := args.out / "calibrated.pth").exists():
-        calibrate(checkpoint, data, RISK, calibrated)
-    model, test = Inferencer(calibrated), open_split(whole, "test")
-    known, unseen, truths = [], [], []
+    model, test = Inferencer(checkpoint), open_split(whole, "test")
+    known, unseen = [], []
     estimates = model.estimates(sample.photo for sample in test.samples)
     for sample, estimate in zip(tqdm(test.samples, "Test photos"), estimates, strict=True):
-        if test.classes[sample.dish] in model.classes:
-            known.append(estimate)
-            truths.append((test.classes[sample.dish], test.cuisines[test.cuisine_of_dish[sample.dish]]))
+        if (dish := test.classes[sample.dish]) in model.classes:
+            known.append((estimate, model.classes.index(dish)))
         else:
             unseen.append(estimate)
 
-    cards = {"As calibrated": model.card, "Without unknown": replace(model.card, dish_familiarity=None)}
-    rows = [answers_row(name, [finish(each, card) for each in known], truths) for name, card in cards.items()]
-    print_table(["", "Dish", "Only the cuisine", "No answer", "Wrong", "Candidates hold the dish", "Candidates"], rows)
-
-    hierarchy = model.card.hierarchy
-    dishes = np.array([model.classes.index(dish) for dish, _ in truths])
-    owners = np.array(hierarchy.cuisine_of_dish)
-    by_cuisine = np.array([np.bincount(owners, estimate.probs) for estimate in known])
-    confidence, named = np.array([each.confidence for each in known]), np.array([each.dish for each in known])
+    plain = replace(model.card, dish_familiarity=None)
     rows = [
-        at_the_risk("Dishes alone", confidence, named != dishes),
-        at_the_risk("Cuisines alone", by_cuisine.max(1), by_cuisine.argmax(1) != owners[dishes]),
+        answers_row("The dish or nothing", known, plain, may_climb=False),
+        answers_row("The dish, or else the cuisine", known, plain, may_climb=True),
+        answers_row("The same, with unknown", known, model.card, may_climb=True),
     ]
-    print_table([f"With exactly {RISK:.0%} wrong", "No answer"], rows)
+    print_table(["", "Dish", "Only the cuisine", "No answer", "Wrong", "Candidates hold the dish", "Candidates"], rows)
+    print(f"With cuisines alone, {unanswered_with_cuisines_alone(known, plain):.1%} get no answer.")
 
     others = {folder: list(model.estimates(find_photos([folder]).values())) for folder in args.others}
-    groups = {"Known dishes": known, "Unseen dishes": unseen, **others}
-    rows = [novelty_row(name, known, group, model.card) for name, group in groups.items()]
+    familiar = [estimate for estimate, _ in known]
+    groups = {"Known dishes": familiar, "Unseen dishes": unseen, **others}
+    rows = [novelty_row(name, familiar, group, model.card) for name, group in groups.items()]
     print_table(["", "Photos", "Unknown", "At 5%: distance", "At 5%: softmax", "At 5%: entropy"], rows)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import jsonschema
 import numpy as np
 import pytest
+import torch
 from helpers import REPO
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +15,7 @@ from pycocotools import mask as coco_mask
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from mmfood.answers import ModelCard, SegmentationEstimate, finish, tally_servings
+from mmfood.answers import ModelCard, SegmentationEstimate, finish, fit_calibration, gather_evidence, tally_servings
 from mmfood.answers.estimate import entropy_of
 from mmfood.answers.familiarising import Familiariser
 from mmfood.answers.familiarity import FLAGGED_SHARE
@@ -169,3 +170,18 @@ def test_a_side_dish_that_was_left_unlabelled_is_still_found_as_food():
     card = replace(CARD, familiarity=familiariser.finish("a backbone", "its hash", (100, 80)))
     (serving,) = finish(estimate_of(drawn(), side_dish), card).servings
     assert serving.status == "unknown" and serving.area_share == pytest.approx(750 / 8000, rel=0.15)
+
+
+def test_finishing_leaves_the_probabilities_on_their_device():
+    rng = np.random.default_rng(0)
+    coarse = torch.from_numpy(rng.normal(0, 4, (1, 4, 4, 5))).float()
+    probs = torch.nn.functional.interpolate(coarse, (80, 100), mode="bicubic")[0].softmax(0).permute(1, 2, 0)
+    on_host = estimate_of(drawn(), doubt=[(drawn() == 0, probs.flatten(0, 1).numpy())])
+    evidence = [gather_evidence(on_host, np.roll(on_host.mask(), shift, 0)) for shift in range(20)]
+    card = replace(CARD, calibration=fit_calibration(evidence, 0.1))
+    on_device = replace(on_host, probs_on_device=probs)
+    ours, theirs = finish(on_device, card), finish(on_host, card, probabilities=True)
+    assert "probs" not in vars(on_device) and ours.to_dict() == theirs.to_dict()
+    assert np.array_equal(ours.mask, theirs.mask)
+    np.testing.assert_allclose(*([food.area_interval for food in each.foods] for each in (ours, theirs)), atol=1e-5)
+    np.testing.assert_allclose(ours.confidence, theirs.probabilities.max(-1), atol=1e-5)

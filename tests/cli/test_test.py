@@ -11,8 +11,10 @@ from mmengine.runner import Runner
 from PIL import Image
 from sklearn.metrics import f1_score, jaccard_score
 
+from mmfood import Inferencer, InputError
 from mmfood.apis import load_config
 from mmfood.demo import plates as synthetic
+from mmfood.export import export
 from mmfood.runtime.task import task_for
 
 
@@ -176,6 +178,8 @@ def test_the_hook_on_a_stock_config_agrees_with_mmsegs_metric(plates, mode):
     assert read_json("work_dirs/stock/test/metrics.json")["mIoU"] == read_json("ours/metrics.json")["mIoU"]
     mmfood("predict", "work_dirs/stock", plates / "test/img", "--out", "predicted", "--mc-samples", 4)
     assert pixels("predicted/masks/plate_000.png").shape == (80, 80)
+    with pytest.raises(InputError, match="needs LoadPhoto with a size"):
+        export("work_dirs/stock", "stock.onnx")
 
 
 @pytest.mark.parametrize(
@@ -228,8 +232,11 @@ def test_the_demo_runs_twice_in_one_folder(monkeypatch, capsys):
     monkeypatch.setattr(synthetic, "plate_files", lambda _: plate_files(dict(train=8, val=2)))
     monkeypatch.setattr(synthetic, "dish_files", lambda _: dish_files(dict(train=2, val=1, test=1)))
     monkeypatch.setattr("mmfood.demo.run.EPOCHS", dict(segmenter=1, classifier=2))
+    monkeypatch.setattr("mmfood.demo.run._VIEWS", 4)
+    monkeypatch.setattr("mmfood.demo.run._SAMPLES", 4)
     for _ in range(2):
         mmfood("demo", "--out", "demo")
+    assert Inferencer("demo/segmenter.onnx")("demo/plates/val/img")[0].mutual_information is not None
     said = capsys.readouterr().out
     for name, score in (("segmenter", "mIoU"), ("classifier", "accuracy_routed")):
         assert f"demo/{name}/test/report.html" in said and Path(f"demo/{name}/test/report.html").exists()

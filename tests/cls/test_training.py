@@ -1,9 +1,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
-from helpers import DEMO, failure, mmfood, read_csv, read_json, save
+from helpers import DEMO, failure, mmfood, opened, read_csv, read_json, save
+from PIL import Image
 
 from mmfood.apis import Inferencer
 
@@ -121,3 +123,15 @@ def test_a_configured_accuracy_is_reported(classifier, capsys):
     assert metrics["accuracy/top1"] == pytest.approx(metrics["accuracy_routed"])
     assert metrics["accuracy/top5"] == pytest.approx(100 * sum(in_top_5) / 18)
     assert "accuracy/top5" in capsys.readouterr().out and "accuracy/top5" in Path("out/report.html").read_text()
+
+
+def test_a_classifier_calls_other_photos_unknown_from_train_or_else_from_calibrate(classifier, dishes):
+    older = opened(classifier)
+    del older["mmfood"]["dish_familiarity"]
+    torch.save(older, "older.pth")
+    mmfood("calibrate", "older.pth", "--data-root", dishes, "--risk", 0.1, "--out", "calibrated.pth")
+    stranger = Image.new("RGB", (64, 64), (20, 30, 230))
+    assert Inferencer("older.pth")(stranger).status != "unknown"
+    for model in map(Inferencer, (classifier, "calibrated.pth")):
+        assert model(stranger).status == "unknown"
+        assert np.mean([result.status == "unknown" for result in model(dishes / "val")]) < 0.15

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS
 from PIL import Image
 
+from mmfood.answers import Calibration, ModelCard
 from mmfood.apis import load_config
 from mmfood.demo.plates import FOODS, draw_plate
 from mmfood.runtime.devices import default_device
@@ -105,6 +107,19 @@ def write_checkpoint(cfg: Any, path: Path) -> None:
     pipeline = cfg.test_dataloader.dataset.pipeline
     record = to_plain(dict(format_version=1, scope="mmseg", model=cfg.model, pipeline=pipeline, metainfo=metainfo))
     torch.save(dict(state_dict=model.state_dict(), meta=dict(dataset_meta=metainfo), mmfood=record), path)
+
+
+def calibrated(card: ModelCard) -> ModelCard:
+    """With a made-up calibration, which costs `finish` as much as a fitted one."""
+    calibration = Calibration(0.05, "all", 0.9, 100, 1.3, 0.7, 0.9, 2.0, _AnyWidth(), 0.1, card.sampling)
+    return replace(card, calibration=calibration)
+
+
+class _AnyWidth:
+    """Stands in for the held-out photos' features."""
+
+    def __matmul__(self, features: np.ndarray) -> np.ndarray:
+        return np.ones((100, len(features)), np.float32) @ features
 
 
 def plain_network(checkpoint: Path, photos: Sequence[Image.Image]) -> tuple[Any, list[torch.Tensor]]:

@@ -23,7 +23,7 @@ from mmfood.memory import keep_freed_memory
 from mmfood.runtime.devices import default_device
 from mmfood.seg import MCSampler
 
-OURS = ("mmfood API, float32", "mmfood API", "mmfood predict", "mmfood test")
+OURS = ("mmfood API, float32", "mmfood API", "mmfood API, calibrated", "mmfood predict", "mmfood test")
 CONTENDERS = (*PEERS, *(f"{peer}, tuned" for peer in PEERS), *OURS)
 
 
@@ -49,7 +49,10 @@ def time_ours(name: str, folder: Path, samples: int, network: str, size: tuple[i
 
     with mock.patch.object(MCSampler, "sample", warm_up_then_start):
         if "API" in name:
-            apis.Inferencer(checkpoint, samples, precision=precision)(photos)
+            model = apis.Inferencer(checkpoint, samples, precision=precision)
+            if name.endswith("calibrated"):
+                model.estimator.card = common.calibrated(model.card)
+            model(photos)
         elif "predict" in name:
             apis.predict(checkpoint, [photos], folder / "predicted", mc_samples=samples)
         else:
