@@ -105,6 +105,7 @@ def evaluate(
             estimator = PackedExportEstimator(ExportedEstimator(model.first.path, sampling))
         else:
             estimator = task.estimator(networks, card, chunk_size)
+        estimator.announce()
         with building("test_evaluator"):
             loop = task.test_loop(runner, loader, task.metrics(_metrics_of(cfg)), estimator, folder, show_dir, settings)
         del model  # Its copy of the weights is no longer needed.

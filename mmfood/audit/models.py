@@ -57,6 +57,7 @@ class CheckpointModel:
             model.name, model_differences(record, cfg.model) + pipeline_differences(record, split.steps)
         )
         self._sampler = TASK.estimator(networks, _card(cfg, split, sampling), chunk_size)
+        self._sampler.announce()
         self.key = digest(*map(file_digest, model.paths), to_plain(cfg.model), self._sampler.card.sampling.to_dict())
 
     def prepare(self, folder: OutputFolder) -> None:

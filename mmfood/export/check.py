@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from mmfood.answers.card import Agreement
-from mmfood.answers.estimate import Estimate, SegmentationEstimate
+from mmfood.answers.estimate import ClassificationEstimate, Estimate, SegmentationEstimate
+from mmfood.answers.familiarity import unit
 from mmfood.report.tables import Table
 
 YARDSTICK_SAMPLES = 10
@@ -14,10 +15,11 @@ MEASURES = {
     "probabilities": "Probabilities, total variation",
     "entropy": "Entropy, RMS in nats",
     "mutual_information": "Mutual information, RMS in nats",
+    "patches": "Features for unknown food, cosine distance",
 }
 # A file passes with twice the error of the yardstick, or with these, which change no answer that matters.
-_HARMLESS = dict(probabilities=0.005, entropy=0.02, mutual_information=0.003)
-_HARMLESS_IN_INT8 = dict(probabilities=0.05, entropy=0.15, mutual_information=0.006)
+_HARMLESS = dict(probabilities=0.005, entropy=0.02, mutual_information=0.003, patches=0.001)
+_HARMLESS_IN_INT8 = dict(probabilities=0.02, entropy=0.06, mutual_information=0.006, patches=0.005)
 _TIMES_THE_YARDSTICK = 2
 
 
@@ -30,17 +32,18 @@ def errors_between(estimates: Iterable[Estimate], references: Sequence[Estimate]
 
 def _errors(estimate: Estimate, reference: Estimate) -> dict[str, np.floating]:
     errors = dict(
-        answers_differ=np.mean(_answers(estimate) != _answers(reference)),
         probabilities=np.abs(estimate.probs - reference.probs).sum(-1).mean() / 2,
         entropy=np.square(estimate.entropy - reference.entropy).mean(),
     )
     if estimate.mutual_information is not None and reference.mutual_information is not None:
         errors["mutual_information"] = np.square(estimate.mutual_information - reference.mutual_information).mean()
+    if isinstance(estimate, SegmentationEstimate) and isinstance(reference, SegmentationEstimate):
+        errors["answers_differ"] = np.mean(estimate.best_class != reference.best_class)
+        if estimate.patches is not None and reference.patches is not None:
+            errors["patches"] = np.square(unit(estimate.patches) - unit(reference.patches)).sum(-1).mean() / 2
+    elif isinstance(estimate, ClassificationEstimate) and isinstance(reference, ClassificationEstimate):
+        errors["answers_differ"] = np.float64(estimate.dish != reference.dish)
     return errors
-
-
-def _answers(estimate: Estimate) -> np.ndarray:
-    return estimate.best_class if isinstance(estimate, SegmentationEstimate) else np.array(vars(estimate)["dish"])
 
 
 def failures(agreement: Agreement) -> list[str]:
@@ -61,5 +64,6 @@ def agreement_table(agreement: Agreement) -> Table:
         f"{YARDSTICK_SAMPLES} independent samples": agreement.sampling_errors,
     }
     shown = {title: errors for title, errors in columns.items() if errors}
-    rows = [[MEASURES[name], *(f"{errors[name]:.4f}" for errors in shown.values())] for name in agreement.errors]
+    names = [name for name in MEASURES if name in agreement.errors]
+    rows = [[MEASURES[name], *(f"{errors[name]:.4f}" for errors in shown.values())] for name in names]
     return [[f"Against the sampler, on {agreement.photos} photos", *shown], *rows]

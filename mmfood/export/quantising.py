@@ -7,16 +7,27 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnxruntime import quantization
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from mmfood.answers.exported import INPUT_NAME
 
 _SCOPES_KEY = "pkg.torch.onnx.name_scopes"
 # Rounding these would show up directly as uncertainty, and they take little time.
-_SENSITIVE = (".student", ".conv_seg", "_attention", ".pooled", ".image_pool", ".head", ".guide")
+_SENSITIVE = (
+    ".student",
+    ".conv_seg",
+    "_attention",
+    ".pooled",
+    ".image_pool",
+    ".head",
+    ".guide",
+    ".entry.0",
+    ".hidden.0",
+)
 _FEWEST_WEIGHTS = 4096
 _FEWEST_INPUT_CHANNELS = 16  # so that the first layer reads the photo unrounded
-# Weights get 7 bits. With 8, the sums overflow on CPUs without VNNI, and the file would answer differently there.
-_WEIGHTS = dict(per_channel=True, reduce_range=True, weight_type=quantization.QuantType.QInt8)
+_BLOCK = 128  # values that share a scale
+_INT8_ARITHMETIC = 4  # ONNX Runtime's accuracy level
 
 
 class _Photos(quantization.CalibrationDataReader):
@@ -29,30 +40,35 @@ class _Photos(quantization.CalibrationDataReader):
 
 
 def quantise(model: onnx.ModelProto, inputs: Sequence[np.ndarray], scratch: Path) -> onnx.ModelProto:
-    """`inputs` [H, W, 3] tell the range of each convolution's values. A transformer's are measured as it runs."""
-    path = scratch / "quantised.onnx"
-    convolutions, products = (list(_heavy(model, kinds)) for kinds in (("Conv",), ("MatMul",)))
+    """`inputs` [H, W, 3] tell the range of each convolution's values."""
+    convolutions, products = set(_heavy(model, "Conv")), set(_heavy(model, "MatMul"))
     if convolutions:
-        between = [node.name for node in model.graph.node if _lies_between(node)]
         quantization.quantize_static(
             model,
-            path,
+            scratch / "quantised.onnx",
             _Photos(inputs),
+            per_channel=True,
+            reduce_range=True,  # With 8-bit weights, the sums overflow on CPUs without VNNI.
             activation_type=quantization.QuantType.QUInt8,
-            nodes_to_quantize=convolutions + between,
-            **_WEIGHTS,
+            nodes_to_quantize=[node.name for node in model.graph.node if node.name in convolutions or _links(node)],
         )
-        model = onnx.load(path)
-    if products:
-        quantization.quantize_dynamic(model, path, ["MatMul"], nodes_to_quantize=products, **_WEIGHTS)
-        model = onnx.load(path)
-    return model
+        model = onnx.load(scratch / "quantised.onnx")
+    if not products:
+        return model
+    # A transformer has a few huge values. With one scale for a whole layer, they would leave no levels for the rest.
+    others = [node.name for node in model.graph.node if node.name not in products]
+    in_blocks = MatMulNBitsQuantizer(
+        model, bits=8, block_size=_BLOCK, is_symmetric=True, accuracy_level=_INT8_ARITHMETIC, nodes_to_exclude=others
+    )
+    in_blocks.process()
+    quantised: onnx.ModelProto = in_blocks.model.model
+    return quantised
 
 
-def _heavy(model: onnx.ModelProto, kinds: Sequence[str]) -> Iterator[str]:
+def _heavy(model: onnx.ModelProto, kind: str) -> Iterator[str]:
     shapes = {weights.name: list(weights.dims) for weights in model.graph.initializer}
     for node in model.graph.node:
-        shape = shapes.get(node.input[1], []) if node.op_type in kinds else []
+        shape = shapes.get(node.input[1], []) if node.op_type == kind else []
         if math.prod(shape) >= _FEWEST_WEIGHTS and shape[1] >= _FEWEST_INPUT_CHANNELS and not _is_sensitive(node):
             yield node.name
 
@@ -66,7 +82,7 @@ def _is_sensitive(node: onnx.NodeProto) -> bool:
     return any(part in _scopes(node) for part in _SENSITIVE)
 
 
-def _lies_between(node: onnx.NodeProto) -> bool:
+def _links(node: onnx.NodeProto) -> bool:
     """Whether it links convolutions, which would otherwise have to go back to float around it."""
     return not _is_sensitive(node) and (
         (node.op_type == "Relu" and "model." in _scopes(node))

@@ -74,9 +74,10 @@ def export(
         steps = vetted_steps(stored.preprocessing.steps, model.name)
         asked = replace(stored, calibration=None, preprocessing=replace(stored.preprocessing, steps=steps))
         sampler = task.estimator(networks, replace(asked, sampling=stored.sampling.changed(**sampling)))
+        sampler.announce()
         card = sampler.card
         few = replace(card.sampling, mc_samples=check.YARDSTICK_SAMPLES, stratified=False, seed=card.sampling.seed + 1)
-        yardstick = type(sampler)(networks, replace(card, sampling=few)) if card.sampling.mc_samples else None
+        yardstick = task.estimator(networks, replace(card, sampling=few)) if card.sampling.mc_samples else None
         one_pass = _ONE_PASS[task.name](networks, card, found)
         checked_on = found.to_check_on()
         references = list(sampler(tqdm(checked_on, "Sampling for the check", unit="photo")))

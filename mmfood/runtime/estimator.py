@@ -45,6 +45,9 @@ class TorchEstimator(ABC, Generic[AnyEstimate]):
         while batch := list(islice(packed, self.batch_size)):
             yield from self.estimate(batch)
 
+    def announce(self) -> None:
+        """Log how it samples, where that takes long."""
+
     @abstractmethod
     def estimate(self, batch: Sequence[Packed]) -> Sequence[AnyEstimate]: ...
 

@@ -60,9 +60,7 @@ class SegmentationTask(Task):
                 checkpoint.record["familiarity"] = stored_familiarity(fitted)
 
     def estimator(self, models: Sequence[EncoderDecoder], card: ModelCard, chunk_size: int | None = None) -> MCSampler:
-        sampler = MCSampler(models, card, chunk_size)
-        sampler.announce()
-        return sampler
+        return MCSampler(models, card, chunk_size)
 
     def take_test_options(self, cfg: Config) -> ConfigDict:
         hooks = cfg.get("custom_hooks") or []
