@@ -1,11 +1,12 @@
 """Predicts on files and folders, and writes masks, maps, a table and a gallery."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tqdm import tqdm
 
+from mmfood.answers.estimator import Estimator
 from mmfood.answers.inferencer import Inferencer
 from mmfood.answers.inputs import find_photos, unread_pictures
 from mmfood.answers.results import Result, Segmentation
@@ -15,7 +16,7 @@ from mmfood.data.photos import jpeg_bytes
 from mmfood.errors import InputError
 from mmfood.files import PathLike, Row, csv_text, json_text
 from mmfood.report.folder import OutputFolder
-from mmfood.report.pages import Gallery, GalleryEntry, page_html
+from mmfood.report.pages import Gallery, GalleryEntry, page_html, path_from
 from mmfood.report.team import Team
 from mmfood.report.writer import BackgroundWriter
 
@@ -78,14 +79,17 @@ def write_predictions(
             if outlines and isinstance(result, Segmentation):
                 writer.submit(partial(outlines.add, result.name, paths[result.name], result.mask))
             line = json_text(result.to_dict(), indent=None)
-            summaries[result.name] = _Summary(result.rows(), line, result.gallery_entry(picture))
+            entry = replace(result.gallery_entry(picture), original=path_from(folder.path, paths[result.name]))
+            summaries[result.name] = _Summary(result.rows(), line, entry)
     team.wait()
     shares = team.gather((summaries, errors))
     outlined = [photo for share in team.gather(outlines.waiting if outlines else []) for photo in share]
     summaries = {photo: summary for share, _ in shares for photo, summary in share.items()}
     errors = sorted([*(error for _, share in shares for error in share), *unread_pictures(inputs)])
     if team.rank == 0 and summaries:
-        _write_overview(folder, [summaries[photo] for photo, _ in photos if photo in summaries], name, errors)
+        _write_overview(
+            folder, [summaries[photo] for photo, _ in photos if photo in summaries], inferencer.estimator, errors
+        )
         if has_masks:
             folder.write("classes.txt", class_list_text(inferencer.classes))
         if outlines:
@@ -101,11 +105,11 @@ def _write_photo(folder: OutputFolder, result: Result, picture: str) -> None:
         folder.write(name, content)
 
 
-def _write_overview(folder: OutputFolder, summaries: Sequence[_Summary], checkpoint: str, errors: list[str]) -> None:
-    rows = [dict(row, checkpoint=checkpoint) for summary in summaries for row in summary.rows]
+def _write_overview(folder: OutputFolder, summaries: Sequence[_Summary], model: Estimator, errors: list[str]) -> None:
+    rows = [dict(row, checkpoint=model.name) for summary in summaries for row in summary.rows]
     columns = list(dict.fromkeys(column for row in rows for column in row))
     folder.write("predictions.csv", csv_text(columns, rows))
     folder.write("predictions.jsonl", "".join(summary.line for summary in summaries))
-    notes = [f"{len(summaries)} photos, by {checkpoint}. Those to label next come first: unknown food, then doubt."]
-    gallery = Gallery([summary.entry for summary in summaries])
+    notes = [f"{len(summaries)} photos, by {model.name}. Those to label next come first: unknown food, then doubt."]
+    gallery = Gallery([summary.entry for summary in summaries], is_wide=model.has_masks)
     folder.write("report.html", page_html("Predictions", notes + errors, gallery=gallery))

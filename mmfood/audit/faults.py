@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import cv2
 import numpy as np
@@ -11,20 +11,29 @@ import numpy as np
 from mmfood.data.classes import IGNORE
 from mmfood.data.masks import pixel_counts
 
-MISSED, WRONG_CLASS, SPURIOUS, OUTLINE = KINDS = (
+MISSED, WRONG_CLASS, SPURIOUS, OUTLINE, USUAL_MIX_UP = KINDS = (
     "food left as background",
     "wrong class",
     "background marked as food",
     "poor outline",
+    "usual mix-up",
 )
 _BORDER_WIDTH = 0.02  # of the photo's side; the model's own outlines are no better than that
 _BORDER_WEIGHT = 0.5
-_OUTLINE_SHARE = 0.4  # of a food's area
+_OUTLINE_SHARE = 0.4  # of a food's area. If more is taken for other foods, its class is wrong.
 _USUAL_MIX_UP = 0.03  # of a food's area, averaged over its photos
 _SMALLEST_FAULT = 0.004  # of the photo
 _CLEAR_SUSPICION = 0.5  # The label has under half the probability of the predicted class.
 _FOOD_DOUBT_POWER = 5  # A label with an eighth of the prediction's probability then counts half.
 _PHOTOS_TO_LEARN_A_FOOD = 0.5  # With one other photo of a food, a claim about it counts two thirds.
+
+
+class Extent(NamedTuple):
+    """A dispute's, in shares of a photo's labelled pixels. Unlike the suspicion, it counts each pixel in full."""
+
+    share: float
+    adjoining: float
+    """The part that touches a place where annotation and model agree on the food."""
 
 
 class Suspects(TypedDict):
@@ -34,6 +43,8 @@ class Suspects(TypedDict):
     """Of each annotated class."""
     disputes: list[tuple[int, int, float]]
     """The annotated class, the predicted one, and the suspicion in wide regions between the two."""
+    extents: list[Extent]
+    """Of each dispute."""
     border: float
     """The suspicion outside wide regions."""
 
@@ -53,11 +64,15 @@ def find_suspects(
 ) -> tuple[np.ndarray, np.ndarray]:
     """How strongly (0 to 1) each pixel [H, W] is contradicted, and which lie in regions wider than a border."""
     suspicion = np.where((best != labels) & (labels != IGNORE), 1 - label_probs / confidence, 0).clip(0, 1)
-    side = 2 * round(_BORDER_WIDTH * np.sqrt(labels.size) / 2) + 1
-    brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (max(side, 3),) * 2)
-    wide = cv2.morphologyEx((suspicion > _CLEAR_SUSPICION).astype(np.uint8), cv2.MORPH_OPEN, brush) > 0
+    wide = cv2.morphologyEx((suspicion > _CLEAR_SUSPICION).astype(np.uint8), cv2.MORPH_OPEN, _brush(labels)) > 0
     # Telling foods apart is the model's weak side, so there only a label that it rules out counts in full.
     return np.where((labels != 0) & (best != 0), suspicion**_FOOD_DOUBT_POWER, suspicion), wide
+
+
+def _brush(labels: np.ndarray) -> np.ndarray:
+    """As wide as a border."""
+    side = 2 * round(_BORDER_WIDTH * np.sqrt(labels.size) / 2) + 1
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (max(side, 3),) * 2)
 
 
 def tally_suspects(labels: np.ndarray, best: np.ndarray, suspicion: np.ndarray, wide: np.ndarray) -> Suspects:
@@ -65,11 +80,26 @@ def tally_suspects(labels: np.ndarray, best: np.ndarray, suspicion: np.ndarray, 
     counts = pixel_counts(labels)[:IGNORE]
     pixels = max(counts.sum(), 1)
     disputes = np.bincount(labels[wide].astype(int) * 256 + best[wide], suspicion[wide]) / pixels
+    pairs = [divmod(int(pair), 256) for pair in np.flatnonzero(disputes)]
+
+    def extent(annotated: int, predicted: int) -> Extent:
+        region, food = wide & (labels == annotated) & (best == predicted), annotated or predicted
+        near_agreement = cv2.dilate(((labels == food) & (best == food)).astype(np.uint8), _brush(labels)) > 0
+        _, pieces = cv2.connectedComponents(region.astype(np.uint8))
+        return Extent(region.sum() / pixels, np.isin(pieces, pieces[region & near_agreement]).sum() / pixels)
+
     return Suspects(
         areas=[(int(label), counts[label] / pixels) for label in np.flatnonzero(counts)],
-        disputes=[(*divmod(int(pair), 256), disputes[pair]) for pair in np.flatnonzero(disputes)],
+        disputes=[(annotated, predicted, disputes[annotated * 256 + predicted]) for annotated, predicted in pairs],
+        extents=[extent(*pair) for pair in pairs],
         border=float(suspicion[~wide].sum() / pixels),
     )
+
+
+def guess_extents(tally: Suspects) -> list[Extent]:
+    """For a tally of version 1, which has only the suspicion. A small dispute is taken to lie along an outline."""
+    areas = dict(tally["areas"])
+    return [Extent(share, share * (share < _OUTLINE_SHARE * areas.get(a or b, 0))) for a, b, share in tally["disputes"]]
 
 
 class Judge:
@@ -92,13 +122,15 @@ class Judge:
         areas, own = dict(tally["areas"]), _mix_ups(tally)
         faults: dict[tuple[str, str], float] = defaultdict(float)
         foods = {self._classes[label] for label in areas if label}
-        for annotated, predicted, share in tally["disputes"]:
+        discounted: dict[tuple[str, str], float] = {}
+        for (annotated, predicted, share), extent in zip(tally["disputes"], tally["extents"], strict=True):
             weight = self._credibility(annotated, predicted, own) if annotated and predicted else 1
-            faults[self._describe(annotated, predicted, share, areas)] += weight * share
+            kind, fault = self._describe(annotated, predicted, Extent(*extent), tally)
+            faults[kind, fault] += weight * share
             foods |= {self._classes[predicted]} if predicted and weight * share >= _SMALLEST_FAULT else set()
-        (kind, fault), largest = max(faults.items(), key=lambda item: item[1], default=(("", ""), 0))
-        if largest < _SMALLEST_FAULT:
-            kind = fault = ""
+            if kind == WRONG_CLASS:
+                discounted[USUAL_MIX_UP, f"{fault}, but the model can't tell these apart well"] = share
+        kind, fault = _largest(faults) or _largest(discounted) or ("", "")
         score = sum(faults.values()) + _BORDER_WEIGHT * tally["border"]
         return Verdict(score=score, fault=fault, kind=kind, foods=sorted(foods))
 
@@ -111,14 +143,23 @@ class Judge:
         whole = sum(share for (food, _), share in own.items() if food == annotated)
         return math.exp(-usual / _USUAL_MIX_UP) * others / (others + _PHOTOS_TO_LEARN_A_FOOD) * whole
 
-    def _describe(self, annotated: int, predicted: int, share: float, areas: Mapping[int, float]) -> tuple[str, str]:
-        food = annotated or predicted
-        if share < _OUTLINE_SHARE * areas.get(food, 0) and (not annotated or not predicted or predicted in areas):
-            return OUTLINE, f"{OUTLINE}: {self._classes[food]}"
+    def _describe(self, annotated: int, predicted: int, extent: Extent, tally: Suspects) -> tuple[str, str]:
+        food, areas = self._classes[annotated or predicted], dict(tally["areas"])
         if annotated and predicted:
-            return WRONG_CLASS, f"{WRONG_CLASS}: {self._classes[annotated]} for {self._classes[predicted]}"
-        kind = SPURIOUS if annotated else MISSED
-        return kind, f"{kind}: {self._classes[food]}"
+            pairs = zip(tally["disputes"], tally["extents"], strict=True)
+            taken_for_others = sum(share for (label, other, _), (share, _) in pairs if label == annotated and other)
+            if taken_for_others >= _OUTLINE_SHARE * areas[annotated] or predicted not in areas:
+                return WRONG_CLASS, f"labelled {food}, looks like {self._classes[predicted]}"
+        elif extent.adjoining < extent.share / 2:
+            kind = SPURIOUS if annotated else MISSED
+            return kind, f"{kind}: {food}"
+        return OUTLINE, f"{OUTLINE}: {food}"
+
+
+def _largest(faults: Mapping[tuple[str, str], float]) -> tuple[str, str] | None:
+    """Its kind and its words, if any is large enough to name."""
+    clear = [fault for fault, share in faults.items() if share >= _SMALLEST_FAULT]
+    return max(clear, key=faults.__getitem__, default=None)
 
 
 def _mix_ups(tally: Suspects) -> dict[tuple[int, int], float]:

@@ -1,6 +1,7 @@
 """Writes an audit's ranking, its comparison with a clean annotation, and the page for review."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TypedDict
 
 from mmfood.audit.comparison import Comparison, compare
@@ -9,7 +10,7 @@ from mmfood.audit.measures import WORST_FIRST
 from mmfood.files import csv_text, digest, json_text
 from mmfood.report.folder import OutputFolder
 from mmfood.report.metrics import FORMAT_VERSION
-from mmfood.report.pages import Gallery, GalleryEntry, Section, page_html
+from mmfood.report.pages import Gallery, GalleryEntry, Review, Section, page_html, path_from
 from mmfood.report.tables import Table, number
 
 _SORTABLE = ("score", "EM1", "EM2", "EM3", "mean_entropy", "mean_mutual_information", "softmin")
@@ -19,6 +20,9 @@ class RankedPhoto(Verdict):
     """A row of ranking.csv. It also has each measure, and with a clean annotation `true_error`."""
 
     image: str
+    photo: Path
+    version: str
+    """Changes with the photo or its annotation."""
 
 
 class AuditResults(TypedDict):
@@ -44,18 +48,20 @@ def write_results(folder: OutputFolder, rows: Sequence[RankedPhoto], settings: M
     comparison = compare(rows)
     folder.write("audit.json", json_text(dict(format_version=FORMAT_VERSION, settings=settings, comparison=comparison)))
     notes = [
-        f"{len(rows)} photos of {settings['data']}, worst first. The score estimates the share labelled wrongly.",
+        f"{len(rows)} photos of {settings['data']}. The score estimates the share of a photo that is labelled wrongly.",
         "Marks stay in this browser. Download them, and train with --exclude review.csv to leave out fix and drop.",
     ]
     sections = (
         [Section("Overlap with the truly worst photos", table=comparison_table(comparison))] if comparison else []
     )
-    gallery = Gallery([_entry(row) for row in rows], review_key=f"mmfood-review-1-{digest(settings['data'])}")
+    review = Review(digest(settings["data"]), digest([(row["image"], row["version"], row["score"]) for row in rows]))
+    lower_is_worse = [name for name, sign in WORST_FIRST.items() if sign < 0]
+    gallery = Gallery([_entry(row, folder.path) for row in rows], lower_is_worse=lower_is_worse, review=review)
     folder.write("report.html", page_html("Annotation audit", notes, sections, gallery))
     return AuditResults(ranking=rows, comparison=comparison)
 
 
-def _entry(row: RankedPhoto) -> GalleryEntry:
+def _entry(row: RankedPhoto, folder: Path) -> GalleryEntry:
     values = {name: row.get(name) for name in _SORTABLE}
     return GalleryEntry(
         row["image"],
@@ -63,4 +69,6 @@ def _entry(row: RankedPhoto) -> GalleryEntry:
         {name: round(value, 6) if isinstance(value, int | float) else None for name, value in values.items()},
         [row["fault"] or "no clear fault"],
         {"class": row["foods"], "fault": [row["kind"]] if row["kind"] else []},
+        path_from(folder, row["photo"]),
+        row["version"],
     )

@@ -150,10 +150,11 @@ def _rank(
     photos: AuditedSplit, state: AuditState, lambda_: float, true_errors: Mapping[str, float] | None
 ) -> Sequence[RankedPhoto]:
     rows, tallies = [], []
-    for sample in photos.samples:
+    for sample, version in zip(photos.samples, photos.fingerprints, strict=True):
         findings = state.load(sample.name)
         assert findings is not None
-        rows.append(dict(image=sample.name, **measures.at_lambda(findings["measures"], lambda_)))
+        identity = dict(image=sample.name, photo=sample.photo, version=version)
+        rows.append(dict(identity, **measures.at_lambda(findings["measures"], lambda_)))
         tallies.append(findings["suspects"])
     judge = faults.Judge(tallies, photos.classes)
     ranking: list[RankedPhoto] = []

@@ -2,14 +2,14 @@
 
 from typing import TypedDict
 
-from mmfood.audit.faults import Suspects
+from mmfood.audit.faults import Suspects, guess_extents
 from mmfood.audit.measures import Measures
 from mmfood.data.text import read_json
 from mmfood.errors import InputError
 from mmfood.files import json_text
 from mmfood.report.folder import OutputFolder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Findings(TypedDict):
@@ -35,6 +35,8 @@ class AuditState:
             return None
         if entry["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path}: written by a newer mmfood. Upgrade, or choose another --out.")
+        if entry["format_version"] == 1:
+            entry["suspects"]["extents"] = guess_extents(entry["suspects"])
         return Findings(measures=entry["measures"], suspects=entry["suspects"]) if key in (None, entry["key"]) else None
 
     def save(self, photo: str, key: str, findings: Findings) -> None:

@@ -1,5 +1,6 @@
 """The 2019 paper's Table 1, as an MMPretrain metric."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,6 +38,7 @@ class HierarchicalMetric(DetailedMetric):
                 true_dish=card.classes[dish],
                 true_cuisine=card.hierarchy.cuisines[cuisine] if card.hierarchy and cuisine is not None else None,
             )
+            row["path"] = sample.get("img_path")
             self.results.append((row, _outcomes(estimate, dish, cuisine)))
 
     def compute_metrics(self, results: list[tuple[Row, dict[str, bool]]]) -> dict[str, float]:
@@ -52,6 +54,7 @@ class HierarchicalMetric(DetailedMetric):
             intervals={name: interval(values) for name, values in right.items()},
             p_against_flat={name: paired_p_value(right[name], right["accuracy_flat"]) for name in compared},
             per_cuisine=per_cuisine,
+            per_dish=_by_dish(rows),
             per_photo=rows,
         )
         return {name: percent(values) for name, values in right.items()}
@@ -87,4 +90,15 @@ def _by_cuisine(hierarchy: Hierarchy, rows: Sequence[Row], right: dict[str, np.n
         own = np.array([row["true_cuisine"] == name for row in rows])
         scores = {key: percent(values[own]) for key, values in right.items()}
         table.append(dict(name=name, dishes=hierarchy.cuisine_of_dish.count(index), photos=int(own.sum()), **scores))
+    return table
+
+
+def _by_dish(rows: Sequence[Row]) -> list[Row]:
+    """For each dish that has photos: how many of them are named rightly, and how many of its namings are right."""
+    photos, named = (Counter(row[column] for row in rows) for column in ("true_dish", "dish"))
+    right = Counter(row["dish"] for row in rows if row["dish"] == row["true_dish"])
+    table: list[Row] = []
+    for dish, count in photos.items():
+        precision = 100 * right[dish] / named[dish] if named[dish] else None
+        table.append(dict(name=dish, photos=count, recall=100 * right[dish] / count, precision=precision))
     return table

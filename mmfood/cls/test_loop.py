@@ -27,5 +27,5 @@ class ClassifierTestLoop(EstimatorTestLoop[ClassifierEstimator]):
 
     def write_report(self, per_photo: Sequence[Metrics]) -> None:
         if per_photo:  # A config that names this loop may lack our metric.
-            self.folder.write("predictions.csv", csv_text(list(per_photo[0]), per_photo))
+            self.folder.write("predictions.csv", csv_text([name for name in per_photo[0] if name != "path"], per_photo))
             classification.write_report(self.folder, self.metrics, per_photo)

@@ -7,7 +7,7 @@ model = dict(
 )
 __steps = [
     dict(type="LoadPhoto", size=(48, 48), resample="bilinear"),
-    dict(type="PackInputs", meta_keys=("name",)),
+    dict(type="PackInputs", meta_keys=("img_path", "name")),
 ]
 __loader = dict(num_workers=0, dataset=dict(pipeline=__steps))
 train_dataloader = __loader

@@ -20,6 +20,8 @@ class Section:
     pictures: Sequence[str] = ()
     """Their paths from the page."""
     captions: Sequence[str] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """What the table's words mean."""
 
 
 @dataclass
@@ -34,13 +36,29 @@ class GalleryEntry:
     lines: list[str]
     tags: dict[str, list[str]] = field(default_factory=dict)
     """What the gallery can be filtered by."""
+    original: str | None = None
+    """The photo's own path from the page."""
+    version: str | None = None
+    """Changes with the annotation. A mark holds only for the version that it judged."""
+
+
+@dataclass
+class Review:
+    """Under which names the browser remembers a page's marks."""
+
+    data: str
+    audit: str
 
 
 @dataclass
 class Gallery:
     entries: Sequence[GalleryEntry]
-    review_key: str | None = None
-    """If set, each photo can be marked, and the browser remembers the marks under this key."""
+    is_wide: bool = True
+    """Whether a picture needs the page's whole width."""
+    lower_is_worse: Sequence[str] = ()
+    """Among the entries' values."""
+    review: Review | None = None
+    """If set, each photo can be marked."""
 
 
 @cache
@@ -55,13 +73,31 @@ def _link(path: str) -> str:
     return quote(os.fsencode(path))
 
 
+def path_from(folder: Path, file: Path) -> str | None:
+    """A file's path from a page in that folder. None on another drive, which has none."""
+    try:
+        return Path(os.path.relpath(file, folder.resolve())).as_posix()
+    except ValueError:
+        return None
+
+
+def _gallery_data(gallery: Gallery) -> dict[str, object]:
+    cards = [
+        vars(entry) | dict(picture=_link(entry.picture), original=entry.original and _link(entry.original))
+        for entry in gallery.entries
+    ]
+    keys = None
+    if review := gallery.review:
+        keys = dict(
+            key=f"mmfood-review-2-{review.data}", earlierKey=f"mmfood-review-1-{review.data}", audit=review.audit
+        )
+    return dict(cards=cards, review=keys, isWide=gallery.is_wide, lowerIsWorse=gallery.lower_is_worse)
+
+
 def page_html(
     title: str, notes: Sequence[str], sections: Sequence[Section] = (), gallery: Gallery | None = None
 ) -> str:
-    data = None
-    if gallery:
-        cards = [vars(entry) | dict(picture=_link(entry.picture)) for entry in gallery.entries]
-        data = dict(cards=cards, reviewKey=gallery.review_key)
+    data = _gallery_data(gallery) if gallery else None
     return _template().render(title=title, notes=notes, sections=sections, gallery=data, link=_link)
 
 

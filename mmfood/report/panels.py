@@ -17,7 +17,7 @@ MAX_ENTROPY = 2.0
 MAX_INFORMATION = 0.25
 _TILE_SIDE, _GAP, _LINE = 320, 6, 22
 _LEGEND_FOODS = 16
-_OUTLINE = 2  # pixels
+_OUTLINE, _TAG_HEIGHT, _ROOM_FOR_A_NAME = 2, 18, 30  # pixels
 _UNKNOWN_COLOUR = (214, 0, 160)
 
 
@@ -82,7 +82,9 @@ class Panel:
             depth = cv2.distanceTransform(np.pad(numbers == number, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
             drawn = (depth > 0) & ((depth <= _OUTLINE) | (stripes & (class_id is None)))
             tile[drawn] = _UNKNOWN_COLOUR if class_id is None else self._colours[class_id]
-            places.append(cv2.minMaxLoc(depth)[3])
+            _, deepest, _, (x, y) = cv2.minMaxLoc(depth)
+            # A name would hide a small serving, so it goes above.
+            places.append((x, y if deepest > _ROOM_FOR_A_NAME else int(depth.any(1).argmax()) - _TAG_HEIGHT // 2))
         picture = Image.fromarray(tile)
         for label, class_id, place in reversed(list(zip(labels, class_ids, places, strict=True))):
             _write_tag(picture, _one_line(label), place, _UNKNOWN_COLOUR if class_id is None else (0, 0, 0))
@@ -144,7 +146,7 @@ class Panel:
 
 def _write_tag(picture: Image.Image, text: str, centre: Sequence[int], colour: tuple[int, int, int]) -> None:
     """White text on a box of this colour, moved inside the picture if need be."""
-    half_width, half_height = _font().getlength(text) / 2 + 3, 9
+    half_width, half_height = _font().getlength(text) / 2 + 3, _TAG_HEIGHT / 2
     x = max(half_width, min(centre[0], picture.width - half_width))
     y = max(half_height, min(centre[1], picture.height - half_height))
     pen = ImageDraw.Draw(picture)

@@ -46,3 +46,7 @@ def grabcut(photo: np.ndarray, mask: np.ndarray, classes: int, rng: np.random.Ge
 
 
 DAMAGE = {"emptied": emptied, "left_out": left_out, "swapped": swapped, "grabcut": grabcut}
+FAULTS = dict(
+    emptied="food left as background", left_out="food left as background", swapped="wrong class", grabcut="poor outline"
+)
+"""What the audit should call each."""

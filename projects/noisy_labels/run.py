@@ -14,10 +14,10 @@ from mmfood.apis import load_config, open_split, print_table
 from mmfood.audit import audit
 from mmfood.data import IGNORE, Listing, read_photo
 from projects import study
-from projects.noisy_labels.damage import DAMAGE
+from projects.noisy_labels.damage import DAMAGE, FAULTS
 
 DAMAGED_SHARE = 0.2
-MEASURES = ("score", "EM1", "EM2", "EM3", "mean_entropy", "cleanlab", "random")
+MEASURES = ("score", "EM1", "EM2", "EM3", "mean_entropy", "cleanlab", "random", "named_rightly")
 
 
 def made_room_for(path: Path) -> Path:
@@ -25,24 +25,25 @@ def made_room_for(path: Path) -> Path:
     return path
 
 
-def write_copy(splits: dict[str, Listing], root: Path, kinds: list[str], seed: int) -> list[str]:
-    """Copy the data as PNG masks, a fifth of train damaged by each of `kinds` in turn. Gives their names."""
+def write_copy(splits: dict[str, Listing], root: Path, kinds: list[str], seed: int) -> dict[str, str]:
+    """Copy the data as PNG masks, a fifth of train damaged by each of `kinds` in turn. Gives each one's kind."""
     rng, train = np.random.default_rng(seed), splits["train"]
     chosen = rng.permutation(len(train.samples))[: round(DAMAGED_SHARE * len(train.samples)) if kinds else 0]
-    damage = {train.samples[index].photo: DAMAGE[kinds[turn % len(kinds)]] for turn, index in enumerate(chosen)}
+    damage = {train.samples[index].photo: kinds[turn % len(kinds)] for turn, index in enumerate(chosen)}
     made_room_for(root / "classes.txt").write_text("\n".join(train.classes), encoding="utf-8")
     for name, split in splits.items():
         for sample in split.samples:
             mask = sample.mask(split.classes)
             if sample.photo in damage and np.setdiff1d(mask, [0, IGNORE]).size:
-                mask = damage[sample.photo](np.array(read_photo(sample.photo)), mask, len(split.classes), rng)
+                spoil = DAMAGE[damage[sample.photo]]
+                mask = spoil(np.array(read_photo(sample.photo)), mask, len(split.classes), rng)
             Image.fromarray(mask).save(made_room_for(root / name / "masks" / f"{sample.name}.png"))
             study.link(root / name / "img" / f"{sample.name}{sample.photo.suffix}", sample.photo)
-    return [train.samples[index].name for index in chosen]
+    return {sample.name: damage[sample.photo] for sample in train.samples if sample.photo in damage}
 
 
-def audited(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
-    """Each measure's overlap with the truly worst tenth, and the ranking."""
+def audited(args: argparse.Namespace, folder: Path, planted: dict[str, str]) -> dict[str, Any]:
+    """Each measure's overlap with the truly worst tenth, how often it names the fault rightly, and the ranking."""
 
     def ask_cleanlab(name: str, estimate: SegmentationEstimate, labels: np.ndarray) -> None:
         counted = labels != IGNORE
@@ -56,7 +57,9 @@ def audited(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     names = [row["image"] for row in rows]
     worst = [row["image"] for row in sorted(rows, key=lambda row: -row["true_error"])][: tenth["photos"]]
     picked = sorted(names, key=lambda name: float((folder / "cleanlab" / f"{name}.txt").read_text()))
-    return dict(tenth["overlap"], cleanlab=len({*worst} & {*picked[: len(worst)]}) / len(worst), ranking=names)
+    named = [row["kind"] == FAULTS[planted[row["image"]]] for row in rows[: len(worst)] if row["image"] in planted]
+    cleanlab = len({*worst} & {*picked[: len(worst)]}) / len(worst)
+    return dict(tenth["overlap"], cleanlab=cleanlab, named_rightly=float(np.mean(named)), ranking=names)
 
 
 def retrained(args: argparse.Namespace, folder: Path, seed: int, ranking: list[str]) -> list[float]:
@@ -89,8 +92,8 @@ def main() -> None:
 
     def damaged_and_audited(kind: str, seed: int) -> dict[str, Any]:
         folder, kinds = args.out / f"{kind}_{seed}", list(DAMAGE) if kind == "mixed" else [kind]
-        study.once(folder / "damaged.json", lambda: write_copy(splits, folder / "data", kinds, seed))
-        return study.once(folder / "overlap.json", lambda: audited(args, folder))
+        planted = study.once(folder / "damaged.json", lambda: write_copy(splits, folder / "data", kinds, seed))
+        return study.once(folder / "overlap.json", lambda: audited(args, folder, planted))
 
     plan = {"mixed": args.seeds} | (dict.fromkeys(DAMAGE, args.kind_seeds) if args.kind_seeds else {})
     results = {kind: [damaged_and_audited(kind, seed) for seed in seeds] for kind, seeds in plan.items()}

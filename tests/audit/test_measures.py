@@ -47,9 +47,10 @@ TRUTH = scene((1, 5, 45), (2, 60, 80))
     [
         (TRUTH, ""),
         (scene((1, 5, 45)), "food left as background: soup"),
-        (scene((1, 5, 45), (3, 60, 80)), "wrong class: egg for soup"),
+        (scene((1, 5, 45), (3, 60, 80)), "labelled egg, looks like soup"),
         (scene((1, 5, 45), (2, 60, 80), (3, 88, 100)), "background marked as food: egg"),
         (scene((1, 5, 53), (2, 60, 80)), "poor outline: rice"),
+        (scene((1, 5, 20), (2, 60, 80)), "poor outline: rice"),
     ],
 )
 def test_faults_are_named_and_sized(labels, fault):
@@ -62,7 +63,17 @@ def test_faults_are_named_and_sized(labels, fault):
 
 def test_a_food_that_the_model_never_recognises_is_not_blamed_on_the_annotation():
     tally = tally_of(scene((3, 0, 50)), scene((2, 0, 50)))
-    assert faults.Judge([tally] * 10, list("abcd"))(tally)["score"] < 0.01
+    verdict = faults.Judge([tally] * 10, list("abcd"))(tally)
+    assert verdict["score"] < 0.01 and verdict["kind"] == "usual mix-up"
+    assert verdict["fault"] == "labelled d, looks like c, but the model can't tell these apart well"
+
+
+def test_swapped_foods_are_a_wrong_class_also_where_the_model_has_some_doubt():
+    labels = scene((2, 5, 45), (1, 60, 80))
+    suspects = faults.find_suspects(labels, TRUTH, np.full(labels.shape, 0.7), np.where(labels == TRUTH, 0.7, 0.2))
+    tally = faults.tally_suspects(labels, TRUTH, *suspects)
+    verdict = faults.Judge([tally, *[tally_of(TRUTH, TRUTH)] * 20], ["background", "rice", "soup"])(tally)
+    assert (verdict["kind"], verdict["fault"]) == ("wrong class", "labelled soup, looks like rice")
 
 
 def test_table_3():

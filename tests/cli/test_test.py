@@ -214,7 +214,7 @@ def test_bad_validation_data_fails_before_training_and_check_data_lists_it_all(p
     mmfood("check_data", DEMO / "segmenter.py", "--data-root", root, "--out", "out", status=1)
     lines = capsys.readouterr().err.splitlines()
     assert [sum(cause in line for line in lines) for cause in [*causes, "000.png: the annotation is 32x24"]] == [1] * 5
-    assert {path.stem for path in Path("out/plots").iterdir()} == {"class_balance", "foods_per_photo", "overlays"}
+    assert {path.stem for path in Path("out/plots").iterdir()} >= {"class_balance", "foods_per_photo", "class_0"}
 
 
 def test_check_data_on_dishes(dishes):

@@ -1,42 +1,15 @@
 """The pages in headless Chromium, opened from disk."""
 
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import mmfood, read_csv, save
-from playwright.sync_api import sync_playwright
-
-from mmfood.audit.measures import WORST_FIRST
-from mmfood.audit.review_page import write_results
-from mmfood.data.review import excluded_names
-from mmfood.report.folder import OutputFolder
+from helpers import DEMO, mmfood, read_csv, read_json, save
+from sklearn.metrics import recall_score
 
 NAMES = ("background", "<script>document.title='ran'</script>", "=1+1", "$\\x$", 'a "b" & c', "米饭")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
-        pytest.skip("no Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request.url))
-
-    def visit(path):
-        page.goto(Path(path).resolve().as_uri())
-        return page
-
-    yield visit
-    assert faults == [] and page.title() != "ran"
-    page.close()
 
 
 @pytest.fixture
@@ -65,10 +38,23 @@ def test_the_test_report(visit, oddly_named):
     )
 
 
-def test_the_classifier_report(visit, classifier):
-    mmfood("test", classifier, "--out", "out")
-    page = visit("out/report.html")
-    assert pictures_show(page) and "true cuisine + local" in page.inner_text("table")
+def test_the_classifiers_report_names_what_it_confuses(visit, classifier, dishes):
+    root = Path(shutil.copytree(dishes, "data"))
+    for index, photo in enumerate(sorted(root.glob("test/rice_with_salad/*"))[:2]):
+        photo.rename(root / f"test/rice_with_steak/moved_{index}.jpg")
+    mmfood("test", classifier, "--data-root", root, "--out", "out")
+    page, rows = visit("out/report.html"), read_csv("out/predictions.csv")
+    mistakes = Counter((row["true_dish"], row["dish"]) for row in rows if row["true_dish"] != row["dish"])
+    (truth, answer), count = mistakes.most_common(1)[0]
+    assert page.locator("figure", has_text=f"{truth} taken for {answer}: {count} of").count() == 1
+    assert pictures_show(page) and "Routing made no difference" in page.locator("section").first.inner_text()
+    names = page.locator("table").first.locator("td:first-child").all_inner_texts()
+    assert names[0] == "routed" and "true cuisine + local (an upper bound)" in names
+    truths, answers = ([row[column] for row in rows] for column in ("true_dish", "dish"))
+    by_dish = {dish["name"]: dish["recall"] for dish in read_json("out/metrics.json")["per_dish"]}
+    assert list(by_dish.values()) == pytest.approx(
+        100 * recall_score(truths, answers, labels=list(by_dish), average=None)
+    )
 
 
 def test_the_gallery_sorts_and_filters(visit, oddly_named):
@@ -85,23 +71,25 @@ def test_the_gallery_sorts_and_filters(visit, oddly_named):
     assert "'=1+1" in {row["food"] for row in rows}
 
 
-def test_marks_survive_a_reload_and_download_for_training(visit, tmp_path):
-    names = ["=1+1", 'a, "b"', *(f"photo {index}" for index in range(8998))]
-    rows = [
-        dict.fromkeys(WORST_FIRST, 1 - index / 9000)
-        | dict(image=name, fault="x", kind=f"kind {index % 3}", foods=["rice"], EM2=None)
-        for index, name in enumerate(names)
-    ]
-    write_results(OutputFolder(tmp_path, "audit", []), rows, dict(data="trays"))
-    page = visit("report.html")
-    for index, mark in enumerate(("drop", "fix", "keep")):
-        page.locator("article").nth(index).get_by_role("button", name=mark).click()
-    page.reload()
-    assert page.locator("[aria-pressed=true]").all_inner_texts() == ["drop", "fix", "keep"]
-    page.select_option("#filter-fault", "kind 1")
-    page.click("#more")
-    assert (page.inner_text("#count"), page.locator("article").count()) == ("3000 of 9000 photos, 3 marked", 60)
-    with page.expect_download() as download:
-        page.click("#download")
-    assert excluded_names(download.value.path(), names) == set(names[:2])
-    assert read_csv(download.value.path())[0]["image"] == "'=1+1"
+def test_the_segmenters_report_answers_first_and_explains_every_score(visit, segmenter):
+    mmfood("test", segmenter, "--out", "out", "--mc-samples", 2)
+    page, metrics = visit("out/report.html"), read_json("out/metrics.json")
+    worst = min(metrics["per_class"], key=lambda row: row["IoU"])["name"]
+    first = page.locator("section").first
+    assert f"{metrics['mIoU']:.1f}%" in first.inner_text() and f"worst on {worst} (" in first.inner_text()
+    assert f"{metrics['AUROC_food']:.0%} of the time" in first.inner_text()
+    assert first.bounding_box()["y"] + first.bounding_box()["height"] < 768
+    explained = set(page.locator("dt").all_inner_texts())
+    assert {"mIoU", "mAcc", "aAcc", "ECE", "NLL", "Brier", "AUROC", "AURC", "AUSE", "PAvPU"} <= explained
+    assert all(page.locator("figcaption").all_inner_texts())
+    row = page.locator("tr", has_text="AUROC of mutual information").locator("td").all_inner_texts()
+    assert row[2] == row[4] == "n/a" != row[1]
+
+
+def test_the_data_check_shows_each_class_from_each_split(visit, plates):
+    mmfood("check_data", DEMO / "segmenter.py", "--data-root", plates, "--out", "out")
+    page, rows = visit("out/report.html"), read_csv("out/photos.csv")
+    for food in (plates / "classes.txt").read_text().split()[1:]:
+        train, val = (sum((row["class"], row["split"]) == (food, split) for row in rows) for split in ("train", "val"))
+        assert page.locator("figure", has_text=f"{food}: {train} in train, {val} in val").count() == 1
+    assert pictures_show(page) and "What was checked" in page.inner_text("body")
