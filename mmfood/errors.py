@@ -33,8 +33,12 @@ def raise_problems(problems: Sequence[str], limit: int = 10) -> None:
         raise InputError("\n  ".join(lines))
 
 
+def has_full_install() -> bool:
+    return bool(find_spec("mmengine") and find_spec("torch"))
+
+
 def require_full_install(what: str) -> None:
-    if not find_spec("mmengine") or not find_spec("torch"):
+    if not has_full_install():
         raise InputError(
             f"{what} needs PyTorch and OpenMMLab, and the light install runs only exported .onnx files. For the rest, "
             "run `pip install .` in mmfood's folder, in a new environment."

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import mmfood
-from mmfood.errors import InputError, require_full_install
+from mmfood.errors import InputError, has_full_install, require_full_install
 from mmfood.memory import keep_freed_memory
 
 COMMANDS = ("demo", "check_data", "train", "test", "predict", "calibrate", "export", "audit")
@@ -55,6 +55,7 @@ def _message(error: Exception) -> str:
 
 def main(command: str | None = None) -> NoReturn:
     """The entry point of `mmfood`, and with `command` of a script in tools/."""
-    keep_freed_memory()
+    if has_full_install():  # It speeds PyTorch up. ONNX Runtime would only need more memory.
+        keep_freed_memory()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
