@@ -7,6 +7,7 @@ from PIL import Image
 from mmfood.data import IGNORE
 
 _GRABCUT_SIDE = 320
+_NEARLY_ALL = 0.9
 
 
 def _resized(values: np.ndarray, size: tuple[int, int], resample: int = Image.Resampling.NEAREST) -> np.ndarray:
@@ -46,7 +47,11 @@ def grabcut(photo: np.ndarray, mask: np.ndarray, classes: int, rng: np.random.Ge
 
 
 DAMAGE = {"emptied": emptied, "left_out": left_out, "swapped": swapped, "grabcut": grabcut}
-FAULTS = dict(
-    emptied="food left as background", left_out="food left as background", swapped="wrong class", grabcut="poor outline"
-)
-"""What the audit should call each."""
+
+
+def fault_of(kind: str, clean: np.ndarray, spoiled: np.ndarray) -> str:
+    """What the audit should call a damage. GrabCut often loses a whole food, which is more than a poor outline."""
+    if kind == "swapped":
+        return "wrong class"
+    lost = [food for food in _foods(clean) if np.mean(spoiled[clean == food] == 0) > _NEARLY_ALL]
+    return "food left as background" if 2 * np.isin(clean, lost).sum() > (clean != spoiled).sum() else "poor outline"

@@ -14,7 +14,7 @@ from mmfood.apis import load_config, open_split, print_table
 from mmfood.audit import audit
 from mmfood.data import IGNORE, Listing, read_photo
 from projects import study
-from projects.noisy_labels.damage import DAMAGE, FAULTS
+from projects.noisy_labels.damage import DAMAGE, fault_of
 
 DAMAGED_SHARE = 0.2
 MEASURES = ("score", "EM1", "EM2", "EM3", "mean_entropy", "cleanlab", "random", "named_rightly")
@@ -26,20 +26,22 @@ def made_room_for(path: Path) -> Path:
 
 
 def write_copy(splits: dict[str, Listing], root: Path, kinds: list[str], seed: int) -> dict[str, str]:
-    """Copy the data as PNG masks, a fifth of train damaged by each of `kinds` in turn. Gives each one's kind."""
+    """Copy the data as PNG masks, a fifth of train damaged by each of `kinds` in turn. Gives each one's fault."""
     rng, train = np.random.default_rng(seed), splits["train"]
     chosen = rng.permutation(len(train.samples))[: round(DAMAGED_SHARE * len(train.samples)) if kinds else 0]
     damage = {train.samples[index].photo: kinds[turn % len(kinds)] for turn, index in enumerate(chosen)}
     made_room_for(root / "classes.txt").write_text("\n".join(train.classes), encoding="utf-8")
+    faults = {}
     for name, split in splits.items():
         for sample in split.samples:
             mask = sample.mask(split.classes)
             if sample.photo in damage and np.setdiff1d(mask, [0, IGNORE]).size:
-                spoil = DAMAGE[damage[sample.photo]]
-                mask = spoil(np.array(read_photo(sample.photo)), mask, len(split.classes), rng)
+                kind, clean = damage[sample.photo], mask
+                mask = DAMAGE[kind](np.array(read_photo(sample.photo)), clean, len(split.classes), rng)
+                faults[sample.name] = fault_of(kind, clean, mask)
             Image.fromarray(mask).save(made_room_for(root / name / "masks" / f"{sample.name}.png"))
             study.link(root / name / "img" / f"{sample.name}{sample.photo.suffix}", sample.photo)
-    return {sample.name: damage[sample.photo] for sample in train.samples if sample.photo in damage}
+    return faults
 
 
 def audited(args: argparse.Namespace, folder: Path, planted: dict[str, str]) -> dict[str, Any]:
@@ -57,7 +59,7 @@ def audited(args: argparse.Namespace, folder: Path, planted: dict[str, str]) -> 
     names = [row["image"] for row in rows]
     worst = [row["image"] for row in sorted(rows, key=lambda row: -row["true_error"])][: tenth["photos"]]
     picked = sorted(names, key=lambda name: float((folder / "cleanlab" / f"{name}.txt").read_text()))
-    named = [row["kind"] == FAULTS[planted[row["image"]]] for row in rows[: len(worst)] if row["image"] in planted]
+    named = [row["kind"] == planted[row["image"]] for row in rows[: len(worst)] if row["image"] in planted]
     cleanlab = len({*worst} & {*picked[: len(worst)]}) / len(worst)
     return dict(tenth["overlap"], cleanlab=cleanlab, named_rightly=float(np.mean(named)), ranking=names)
 

@@ -27,9 +27,9 @@ def errors(maps: list[np.ndarray], reference: list[np.ndarray]) -> list[float]:
     return [100 * np.mean(maps[0] != reference[0]), np.sqrt(np.mean((maps[1] - reference[1]) ** 2)), correlation]
 
 
-def scores(args: argparse.Namespace, model: Any, name: str, **sampling: int) -> list[float]:
+def scores(args: argparse.Namespace, model: Any, name: str) -> list[float]:
     cfg, out = saved_config(model, data_root=args.data_root, ann_format=args.ann_format), args.out / f"test {name}"
-    metrics = study.once(out / "metrics.json", lambda: evaluate(cfg, model, out, **sampling))
+    metrics = study.once(out / "metrics.json", lambda: evaluate(cfg, model, out))
     return [metrics["mIoU"], metrics["AUROC"]]
 
 
@@ -64,7 +64,7 @@ def main() -> None:
     }
     header = ["", "Mask differs, %", "Entropy, RMS", "Mutual information, correlation"]
     print_table(header, ([name, f"{a:.3f}", f"{b:.4f}", f"{c:.3f}"] for name, (a, b, c) in rows.items()))
-    rows = {"Teacher": scores(args, args.checkpoint, "teacher", mc_samples=FEW_SAMPLES)}
+    rows = {"Teacher": scores(args, args.checkpoint, "teacher")}
     rows |= {kind: scores(args, path, kind) for kind, path in files.items()}
     print_table(["", "mIoU", "AUROC"], ([name, f"{a:.2f}", f"{b:.4f}"] for name, (a, b) in rows.items()))
 
