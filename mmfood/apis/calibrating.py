@@ -55,7 +55,7 @@ def calibrate(
     listing = held_out_split(model, data_root, ann_format, split)
     samples = enough_to_calibrate(listing, risk, coverage)
     if not model.exported:
-        _add_familiarity(model, data_root, ann_format, listing)
+        add_familiarity(model, data_root, ann_format, listing)
     estimator = open_estimator(model, sampling, device, chunk_size)
     calibration = calibration_of(estimator, samples, listing.classes, risk, region, coverage)
     calibration = replace(calibration, preprocessing=model.card().preprocessing)
@@ -89,7 +89,7 @@ def calibration_of(
     return replace(calibration, sampling=card.sampling, preprocessing=card.preprocessing)
 
 
-def _add_familiarity(model: SavedModel, data_root: PathLike, ann_format: str | None, held_out: Listing) -> None:
+def add_familiarity(model: SavedModel, data_root: PathLike, ann_format: str | None, held_out: Listing) -> None:
     """Give a checkpoint that can't tell unknown food yet the data's train split to go by."""
 
     def training_photos() -> Listing | None:

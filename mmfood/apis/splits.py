@@ -10,10 +10,10 @@ from mmfood.data.duplicates import copies_among, signatures_of
 from mmfood.data.samples import Listing
 from mmfood.data.splits import FEWEST_TO_HOLD_OUT, MissingSplit
 from mmfood.errors import InputError, raise_problems
-from mmfood.files import PathLike
+from mmfood.files import PathLike, digest
 from mmfood.runtime.agreement import require_same_classes
 from mmfood.runtime.datasets import ListedDataset, dataset_class, dataset_configs, list_dataset, tell_of
-from mmfood.runtime.record import Training
+from mmfood.runtime.record import Training, excluded_digests
 from mmfood.runtime.saved import Checkpoint, ModelSource, SavedModel
 from mmfood.runtime.seen import signatures_seen
 from mmfood.runtime.task import task_for
@@ -95,8 +95,12 @@ def _leave_out_seen(listing: Listing, options: ConfigDict, model: SavedModel, is
     for checkpoint in model.checkpoints:
         seen.update(copies_among(signatures, _trained_on(checkpoint, options, is_flat))[:, 0].tolist())
     # In a folder that the model trained on, what its review list left out is badly labelled.
-    marked = set(model.first.record.get("training", Training()).get("excluded", ())) if is_flat and seen else set()
-    unseen = [sample for index, sample in enumerate(listing.samples) if index not in seen and sample.name not in marked]
+    marked = excluded_digests(model.first.record.get("training", Training())) if is_flat and seen else set()
+    unseen = [
+        sample
+        for index, sample in enumerate(listing.samples)
+        if index not in seen and digest(sample.name) not in marked
+    ]
     if listing.samples and not unseen:
         raise AllSeen(
             f"{listing.folder}: {model.name} trained on all its {len(listing.samples)} photos, or on copies of them. "

@@ -51,14 +51,15 @@ class DishFamiliarityHook(Hook):
     def __init__(self, enabled: bool = True) -> None:
         self._enabled = enabled
         self._fitted: DishFamiliarity | None = None
+        self._is_final = False
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: Content) -> None:
         listings, pipeline = listings_of(runner.train_dataloader.dataset), tested_dataset(runner.cfg).get("pipeline")
         if RECORD_KEY not in checkpoint or not listings or not pipeline or not is_main_process():
             return
         model = bare_model(runner)
-        is_trunk_as_before = self._fitted and getattr(model.head, "local_stage", False)
-        if self._enabled and not is_trunk_as_before:
+        if self._enabled and not self._is_final:
+            self._is_final = bool(getattr(model.head, "local_stage", False))  # The trunk is frozen from then on.
             was_training = model.training
             self._fitted = fit_dish_familiarity(model.eval(), listings, pipeline)
             model.train(was_training)

@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from PIL import Image
+from tqdm import tqdm
 
 from mmfood.answers.card import Agreement
 from mmfood.answers.estimate import ClassificationEstimate, Estimate, SegmentationEstimate
+from mmfood.answers.estimator import Estimator
 from mmfood.answers.familiarity import unit
 from mmfood.report.tables import Table
 
@@ -15,15 +18,29 @@ MEASURES = {
     "probabilities": "Probabilities, total variation",
     "entropy": "Entropy, RMS in nats",
     "mutual_information": "Mutual information, RMS in nats",
-    "patches": "Features for unknown food, cosine distance",
+    "unknown_food": "Features for unknown food, cosine distance",
 }
-# A file passes with twice the error of the yardstick, or with these, which change no answer that matters.
-_HARMLESS = dict(probabilities=0.005, entropy=0.02, mutual_information=0.003, patches=0.001)
-_HARMLESS_IN_INT8 = dict(probabilities=0.02, entropy=0.06, mutual_information=0.006, patches=0.005)
-_TIMES_THE_YARDSTICK = 2
+# Errors below these pass whatever the yardstick's are.
+_HARMLESS = dict(probabilities=0.005, entropy=0.02, mutual_information=0.003, unknown_food=0.001)
+_HARMLESS_IN_INT8 = dict(probabilities=0.02, entropy=0.06, mutual_information=0.006, unknown_food=0.005)
+_TIMES_THE_YARDSTICK = 3  # about the error of a single sample
 
 
-def errors_between(estimates: Iterable[Estimate], references: Sequence[Estimate]) -> dict[str, float]:
+class Reference:
+    """The sampler's answers to some photos. The `yardstick` is the same model with a few independent samples."""
+
+    def __init__(self, photos: Sequence[Image.Image], sampler: Estimator, yardstick: Estimator | None) -> None:
+        self._photos = photos
+        self._estimates = list(sampler(tqdm(photos, "Sampling for the check", unit="photo")))
+        self._sampling_errors = _mean_errors(yardstick(photos), self._estimates) if yardstick else {}
+
+    def agreement_of(self, exported: Estimator) -> Agreement:
+        return Agreement(
+            len(self._photos), _mean_errors(exported(self._photos), self._estimates), self._sampling_errors
+        )
+
+
+def _mean_errors(estimates: Iterable[Estimate], references: Sequence[Estimate]) -> dict[str, float]:
     """Each of `MEASURES`, over all pixels or photos."""
     by_photo = [_errors(estimate, reference) for estimate, reference in zip(estimates, references, strict=True)]
     means = {name: float(np.mean([photo[name] for photo in by_photo])) for name in by_photo[0]}
@@ -40,10 +57,15 @@ def _errors(estimate: Estimate, reference: Estimate) -> dict[str, np.floating]:
     if isinstance(estimate, SegmentationEstimate) and isinstance(reference, SegmentationEstimate):
         errors["answers_differ"] = np.mean(estimate.best_class != reference.best_class)
         if estimate.patches is not None and reference.patches is not None:
-            errors["patches"] = np.square(unit(estimate.patches) - unit(reference.patches)).sum(-1).mean() / 2
+            errors["unknown_food"] = _cosine_distance(estimate.patches, reference.patches)
     elif isinstance(estimate, ClassificationEstimate) and isinstance(reference, ClassificationEstimate):
         errors["answers_differ"] = np.float64(estimate.dish != reference.dish)
+        errors["unknown_food"] = _cosine_distance(estimate.features, reference.features)
     return errors
+
+
+def _cosine_distance(first: np.ndarray, second: np.ndarray) -> np.floating:
+    return np.float64(np.square(unit(first) - unit(second)).sum(-1).mean() / 2)
 
 
 def failures(agreement: Agreement) -> list[str]:
@@ -53,7 +75,7 @@ def failures(agreement: Agreement) -> list[str]:
     for name, error in agreement.errors.items():
         limit = max(harmless.get(name, 1), _TIMES_THE_YARDSTICK * agreement.sampling_errors.get(name, 0))
         if not error <= limit:
-            found.append(f"{MEASURES[name].lower()} is {error:.4f}, and the limit {limit:.4f}")
+            found.append(f"{MEASURES[name]}: {error:.4f}, where the limit is {limit:.4f}")
     return found
 
 

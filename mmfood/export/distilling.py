@@ -55,8 +55,8 @@ def distil(model: EncoderDecoder, card: ModelCard, photos: Sequence[Path], count
     sampling = replace(card.sampling, mc_samples=GROUP, stratified=True)
     teacher = MCSampler([model], replace(card, sampling=sampling, familiarity=None, calibration=None))
     side = max(Framing.of(card.preprocessing, "the model").size)
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(sampling.seed)
+    with torch.random.fork_rng([teacher.device] if teacher.device.type == "cuda" else []):
+        torch.manual_seed(sampling.seed)
         views = (teacher.pipeline(dict(photo=view)) for view in _views(photos, side))
         smoothing = _smoothing(model, sampling.layers, islice(views, min(count, _VIEWS_FOR_THE_NOISE)))
         examples = _gather(map(partial(_example, model, smoothing, teacher), views), count)

@@ -1,10 +1,11 @@
 """Which photos an export learns from, and on which others it is checked."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from mmengine.config import ConfigDict
 from mmengine.logging import print_log
 from PIL import Image
 
@@ -27,36 +28,23 @@ _CHECKED_ONE_IN = 5  # of the photos, where the data holds none out
 @dataclass(frozen=True)
 class ExportPhotos:
     learning: list[Path]
+    """None of them is held out, or a copy of a held-out photo. Empty for an export that learns nothing."""
     checking: list[Path]
     held_out: Listing | None
     """Labelled photos for a calibration."""
     views: int
 
     @classmethod
-    def find(
-        cls,
-        model: SavedModel,
-        data_root: PathLike | None,
-        ann_format: str | None,
-        given: Iterable[PathLike],
-        views: int,
-    ) -> "ExportPhotos":
-        """Without `data_root`, the data that the model was trained on, if that is still there."""
-        learning, held_out = list(find_photos(given).values()), None
-        remembered = model.card().trained_on.folder
-        root = data_root or (remembered if remembered and Path(remembered).is_dir() else None)
-        try:
-            if root:
-                held_out = _held_out(model, root, ann_format)
-                learning = learning or _paths(held_out_split(model, root, ann_format, "train"))
-        except MissingSplit:
-            learning = _paths(held_out) if held_out else []
-        except InputError:
-            if data_root and task_of(model).has_masks and Path(data_root).is_dir() and not formats_in(Path(data_root)):
-                learning = learning or list(find_photos([data_root]).values())  # photos without labels
-            elif data_root or not learning:
-                raise
-        return cls(*_set_apart(learning, _paths(held_out) if held_out else []), held_out, views)
+    def choose(cls, offered: list[Path], held_out: Listing | None, is_learning: bool, views: int) -> "ExportPhotos":
+        offered = _shuffled(offered)[:_MOST_LEARNED]
+        if not held_out:
+            checking = offered[: min(_MOST_CHECKED, 1 + len(offered) // _CHECKED_ONE_IN)]
+            return cls(_without(offered, checking) if is_learning else [], checking, None, views)
+        learning = _without(offered, _paths(held_out)) if is_learning else []
+        if is_learning and not learning:  # The held-out photos are all there is, so half of them go.
+            offered, held_out = _paths(held_out)[1::2], replace(held_out, samples=held_out.samples[::2])
+            learning = _without(offered, _paths(held_out))
+        return cls(learning, _shuffled(_paths(held_out))[:_MOST_CHECKED], held_out, views)
 
     def to_learn_from(self) -> list[Path]:
         if not self.learning:
@@ -75,25 +63,38 @@ class ExportPhotos:
         return [Image.fromarray(pattern).resize((320, 240)) for pattern in patterns]
 
 
-def _held_out(model: SavedModel, root: PathLike, ann_format: str | None) -> Listing | None:
-    try:
-        return held_out_split(model, root, ann_format)
-    except (MissingSplit, AllSeen):
-        return None
+def data_root_of(model: SavedModel) -> str | None:
+    """The data that the model was trained on, if that is still there."""
+    folder = model.card().trained_on.folder
+    return folder if folder and Path(folder).is_dir() else None
+
+
+def read_data(model: SavedModel, root: PathLike, ann_format: str | None) -> tuple[list[Path], Listing | None]:
+    """The training photos and the held-out ones. In a folder without labels, all are for training."""
+    if task_of(model).has_masks and Path(root).is_dir() and _lacks_labels(model, Path(root)):
+        return list(find_photos([root]).values()), None
+    training, held_out = [], None
+    with suppress(MissingSplit, AllSeen):
+        held_out = held_out_split(model, root, ann_format)
+    with suppress(MissingSplit):
+        training = _paths(held_out_split(model, root, ann_format, "train"))
+    return training, held_out
+
+
+def _lacks_labels(model: SavedModel, root: Path) -> bool:
+    """A public dataset has a layout of its own, which no reader of exports need know."""
+    return model.first.record.get("dataset", ConfigDict()).get("type") == "FoodSegDataset" and not formats_in(root)
 
 
 def _paths(listing: Listing) -> list[Path]:
     return [sample.photo for sample in listing.samples]
 
 
-def _set_apart(learning: list[Path], held_out: list[Path]) -> tuple[list[Path], list[Path]]:
-    """The photos to learn from, without any copy of those to check on, and the latter."""
-    shuffled = np.random.default_rng(0).permutation
-    pool = held_out or learning
-    count = _MOST_CHECKED if held_out and set(held_out) != set(learning) else 1 + len(pool) // _CHECKED_ONE_IN
-    checking = [pool[index] for index in shuffled(len(pool))[: min(count, _MOST_CHECKED)]]
-    learning = [learning[index] for index in shuffled(len(learning))[:_MOST_LEARNED]]
-    if not learning:
-        return [], checking
-    copies = set(copies_among(signatures_of(learning), signatures_of(checking))[:, 0].tolist())
-    return [path for index, path in enumerate(learning) if index not in copies], checking
+def _shuffled(photos: list[Path]) -> list[Path]:
+    return [photos[index] for index in np.random.default_rng(0).permutation(len(photos))]
+
+
+def _without(photos: list[Path], others: list[Path]) -> list[Path]:
+    """Those that are neither among the others, nor copies of them."""
+    copies = set(copies_among(signatures_of(photos), signatures_of(others))[:, 0].tolist()) if photos else set()
+    return [path for index, path in enumerate(photos) if index not in copies]

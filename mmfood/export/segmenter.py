@@ -17,6 +17,7 @@ from mmfood.export.photos import ExportPhotos
 from mmfood.export.smoothing import Smoothing
 from mmfood.export.student import Maps, Student, plain_maps, plain_pass
 from mmfood.runtime.estimator import Packed
+from mmfood.runtime.saved import SavedModel
 from mmfood.seg.describer import describer_for
 from mmfood.seg.frozen import FrozenSegmentor
 from mmfood.seg.frozen.guide import enlarge_to
@@ -139,6 +140,10 @@ class OnePassSegmenter(nn.Module):
             has_them = patches is not None and self._describer.size == tuple(prepared[0][0].shape[:1:-1])
             outputs["patches"] = patches if has_them else self._describer(packed)
         return outputs
+
+
+def needs_a_student(model: SavedModel) -> bool:
+    return any(member.record["model"]["type"] != FrozenSegmentor.__name__ for member in model.checkpoints)
 
 
 def _member(model: EncoderDecoder, card: ModelCard, photos: ExportPhotos) -> nn.Module:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from google.protobuf.message import DecodeError
@@ -16,18 +17,20 @@ from mmfood.answers.exported import ExportedEstimator
 from mmfood.answers.stored_card import CARD_KEY, card_in, card_text
 from mmfood.errors import InputError
 from mmfood.runtime.estimator import Packed, TorchEstimator
-from mmfood.runtime.record import Record, Training
+from mmfood.runtime.pipelines import unpack_photo
+from mmfood.runtime.record import Record, Training, excluded_digests
 
 _RECORD_KEY = "mmfood_record"
 _KEPT = ("format_version", "scope", "model", "pipeline", "dataset", "metainfo", "testing")
-# These name the user's folders and photos, or matter only in training.
-_PRIVATE = {"data_root", "exclude", "only", "hold_out", "init_cfg", "pretrained", "checkpoint_path", "custom_hooks"}
-_PRIVATE |= {"data_prefix", "ann_file", "output_dir"}
+# These options of datasets and metrics name the user's folders and photos.
+_PRIVATE = {"data_root", "data_prefix", "ann_file", "exclude", "only", "hold_out", "output_dir", "custom_hooks"}
 
 
 def with_metadata(graph: onnx.ModelProto, card: ModelCard, record: Record) -> bytes:
     """The file's content. Of the record, it keeps what `test` and `calibrate` need to read labelled photos."""
-    kept = _without_private({key: value for key, value in record.items() if key in _KEPT})
+    training = record.get("training", Training())
+    excluded = Training(excluded_digests=sorted(excluded_digests(training)))
+    kept = _without_private({key: value for key, value in record.items() if key in _KEPT} | dict(training=excluded))
     onnx.helper.set_model_props(graph, {CARD_KEY: card_text(card), _RECORD_KEY: json.dumps(kept)})
     return bytes(graph.SerializeToString())
 
@@ -48,7 +51,7 @@ class ExportedFile:
         self.card = card_in(metadata, path)
         self.record: Record = json.loads(metadata.get(_RECORD_KEY, "{}"))
         if (signatures := self.card.trained_on.signatures) is not None:
-            self.record["training"] = Training(signatures=torch.from_numpy(signatures))
+            self.record.setdefault("training", Training())["signatures"] = torch.from_numpy(signatures)
 
     def calibrated(self, calibration: Calibration) -> bytes:
         return with_metadata(self.graph, replace(self.card, calibration=calibration), self.record)
@@ -66,6 +69,6 @@ class PackedExportEstimator(TorchEstimator[Estimate]):
 
     def sample(self, packed: Packed, with_dropout_off: bool = False) -> tuple[Estimate, None]:
         """As the sampler's. The file has no pass with dropout off."""
-        pixels = packed["inputs"].flip(0).permute(1, 2, 0).byte().cpu().numpy()
+        pixels = np.asarray(unpack_photo(packed["inputs"]))
         height, width = packed["data_samples"].get("ori_shape", pixels.shape)[:2]
         return self._exported.estimate(pixels, (width, height)), None

@@ -19,7 +19,7 @@ from mmfood.answers.settings import Preprocessing
 from mmfood.data.classes import palette
 from mmfood.data.samples import fingerprint
 from mmfood.errors import InputError
-from mmfood.files import PathLike
+from mmfood.files import PathLike, digest
 from mmfood.runtime.config import model_config
 from mmfood.runtime.datasets import dataset_configs, listings_of
 from mmfood.runtime.pipelines import Step, photo_steps
@@ -51,6 +51,8 @@ class Training(TypedDict, total=False):
     """[photos, bytes], to know those photos again. They include those of the checkpoint that the run started from."""
     excluded: list[str]
     """The photos that a review list left out."""
+    excluded_digests: list[str]
+    """Of their names. An exported file has these instead."""
     optim_wrapper: ConfigDict
     seed: int | None
 
@@ -97,6 +99,10 @@ def make_record(runner: Runner, training: Training) -> Record:
     )
     plain: Record = to_plain(record)
     return plain
+
+
+def excluded_digests(training: Training) -> set[str]:
+    return {*map(digest, training.get("excluded", ())), *training.get("excluded_digests", ())}
 
 
 def tested_dataset(cfg: Config) -> ConfigDict:

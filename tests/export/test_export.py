@@ -10,14 +10,16 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from helpers import DEEPLAB, REPO, contents, failure, mmfood, read_csv, read_json, save
+import torch
+from helpers import DEEPLAB, REPO, contents, failure, mmfood, opened, pixels, read_csv, read_json, save
 from PIL import Image
 
 from mmfood import Inferencer, InputError
 from mmfood.answers.stored_card import CARD_KEY, card_in, card_text
 from mmfood.apis import calibrate, held_out_split
+from mmfood.data.duplicates import signatures_of
 from mmfood.export import export
-from mmfood.export.photos import ExportPhotos
+from mmfood.export.photos import ExportPhotos, read_data
 from mmfood.runtime.saved import SavedModel
 
 
@@ -152,7 +154,7 @@ def test_a_student_that_fails_the_check_is_not_written(exported, segmenter, caps
     monkeypatch.setattr("mmfood.export.distilling.fit_student", untaught)
     earlier = shutil.copy(exported, "model.onnx")
     message = failure(capsys, "export", segmenter, "--out", earlier, "--views", 4, "--mc-samples", 20)
-    assert "was not written" in message and "mutual information" in message
+    assert "was not written" in message and "Mutual information" in message
     assert contents(".") == {"model.onnx": exported.read_bytes()}
 
 
@@ -169,7 +171,7 @@ def test_what_cannot_work_is_refused_at_once(exported, segmenter, segmenter_conf
         "ends in .onnx": ("export", segmenter, "--out", "new.pth"),
         "exported already": ("export", exported, "--out", "new.onnx"),
         "at least 99 held-out photos": ("export", segmenter, "--out", "new.onnx", "--risk", 0.01),
-        "--risk needs labelled photos": ("export", "myfood", "--out", "new.onnx", "--risk", 0.1),
+        "needs labelled photos": ("export", "myfood", "--out", "new.onnx", "--risk", 0.1),
         "They need no labels": ("export", "myfood", "--out", "new.onnx", "--int8"),
         "use `mmfood export --risk`": ("calibrate", segmenter, *data, "--risk", 0.1, "--out", "new.onnx"),
         "sampling built in": ("predict", exported, photos, "--out", "out", "--mc-samples", 5),
@@ -185,11 +187,30 @@ def test_what_cannot_work_is_refused_at_once(exported, segmenter, segmenter_conf
     assert "Use its checkpoint" in failure(capsys, "audit", segmenter_config, exported, "--out", "audit")
 
 
-def test_the_check_uses_no_photo_that_is_learned_from(segmenter, plates):
-    model = SavedModel.open(segmenter)
-    found = ExportPhotos.find(model, None, None, [plates / "train/img", plates / "val/img"], 10)
-    assert set(found.checking) <= {sample.photo for sample in held_out_split(model, plates).samples}
-    assert len(found.learning) == 48 + 21 - 8 and not set(found.learning) & set(found.checking)
+def test_no_photo_is_both_learned_from_and_held_out(segmenter, plates):
+    training, held_out = read_data(SavedModel.open(segmenter), plates, None)
+    val = [sample.photo for sample in held_out.samples]
+    found = ExportPhotos.choose([*training, *val, Path(shutil.copy(val[0], "copy.jpg"))], held_out, True, 10)
+    assert set(found.learning) == set(training) and set(found.checking) < set(val) and len(found.checking) == 8
+    halved = ExportPhotos.choose(val, held_out, True, 10)
+    assert sorted([*halved.learning, *(sample.photo for sample in halved.held_out.samples)]) == val != halved.learning
+    assert ExportPhotos.choose(val, held_out, False, 10).held_out is held_out
+
+
+def test_the_file_leaves_out_the_photos_that_any_member_saw_or_a_review_excluded(segmenter, plates):
+    members, val = [opened(segmenter), opened(segmenter)], sorted(plates.glob("val/img/*"))
+    members[0]["mmfood"]["training"]["excluded"] = ["badly labelled"]
+    members[1]["mmfood"]["training"]["signatures"] = torch.from_numpy(signatures_of(val[:3]))
+    for index, member in enumerate(members):
+        torch.save(member, f"{index}.pth")
+    export(["0.pth", "1.pth"], "both.onnx", mc_samples=0)
+    for index, photo in enumerate(val[:6]):
+        name = "badly labelled" if index == 5 else photo.stem
+        save(f"flat/img/{name}.jpg", Image.open(photo), quality=95)
+        save(f"flat/masks/{name}.png", pixels(plates / f"val/masks/{photo.stem}.png"))
+    shutil.copy(plates / "classes.txt", "flat")
+    assert [sample.name for sample in held_out_split("both.onnx", "flat").samples] == [val[3].stem, val[4].stem]
+    assert b"badly labelled" not in Path("both.onnx").read_bytes()
 
 
 def test_a_card_survives_as_text_and_a_newer_one_is_refused():
