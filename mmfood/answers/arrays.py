@@ -1,4 +1,4 @@
-"""Lets a large tensor stay on its GPU, while the code that reads it imports no torch."""
+"""Array work that stays out of a network's way: a large tensor stays on its GPU, and no threads are woken."""
 
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -13,3 +13,8 @@ AnyArray: TypeAlias = "np.ndarray | Tensor"
 
 def to_host(values: AnyArray) -> np.ndarray:
     return values if isinstance(values, np.ndarray) else values.cpu().numpy()
+
+
+def dot(rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """`rows @ vector` without BLAS, whose threads spin on for a while and slow the next photo's network down."""
+    return np.asarray(np.einsum("...c,c->...", rows, vector))

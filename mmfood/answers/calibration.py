@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mmfood.answers import conformal
+from mmfood.answers.arrays import dot
 from mmfood.answers.candidates import fit_floor
 from mmfood.answers.familiarity import unit
 from mmfood.answers.serving_calibration import ServingEvidence, ServingRule, fit_serving_rule
@@ -82,7 +83,7 @@ class Calibration:
 
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         """Whether the cosine distance to the most similar held-out photo is unusually large."""
-        return bool(1 - (self.references @ unit(features)).max() > self.novelty_threshold)
+        return bool(1 - dot(self.references, unit(features)).max() > self.novelty_threshold)
 
     def area_interval(self, share: float, spread: float) -> tuple[float, float] | None:
         if self.area_width is None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mmfood.answers.arrays import dot
 from mmfood.answers.logistic import logits
 from mmfood.data.classes import IGNORE
 from mmfood.data.photos import Size
@@ -60,7 +61,7 @@ class Familiarity:
 
     def _strangeness(self, direction: np.ndarray, colour: np.ndarray, share: float, among: np.ndarray) -> float:
         """The logarithms of the distances to the nearest of some training servings, in features and in colour."""
-        distance = max(1 - (self._directions[among] @ direction).max(), _SMALLEST_DISTANCE)
+        distance = max(1 - dot(self._directions[among], direction).max(), _SMALLEST_DISTANCE)
         colour_distance = max(np.linalg.norm(self.colours[among] - colour, axis=1).min(), _SMALLEST_COLOUR_DISTANCE)
         smallness = max(0, math.log(_SMALL_SHARE / share))
         return math.log(distance) + _COLOUR_WEIGHT * math.log(colour_distance) - _SMALL_DISCOUNT * smallness

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from mmfood.answers.arrays import dot
+
 
 def fit_logistic(inputs: np.ndarray, is_true: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
     """The weights [inputs + 1], the bias last, with the least log loss plus `pull` / 2 * (weights - prior)^2."""
@@ -20,7 +22,7 @@ def fit_logistic(inputs: np.ndarray, is_true: np.ndarray, prior: np.ndarray, pul
 
 def logits(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """[...] for inputs [..., channels]."""
-    return np.asarray(inputs @ weights[:-1].astype(inputs.dtype) + float(weights[-1]))
+    return np.asarray(dot(inputs, weights[:-1].astype(inputs.dtype)) + float(weights[-1]))
 
 
 def sigmoid(values: np.ndarray) -> np.ndarray:

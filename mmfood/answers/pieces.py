@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from mmfood.answers.arrays import dot
 from mmfood.data.classes import IGNORE
 from mmfood.data.masks import pixel_counts
 
@@ -44,7 +45,7 @@ def pooled(patches: np.ndarray, pixels: Pixels, shape: tuple[int, ...]) -> np.nd
     height, width = patches.shape[:2]
     patch_of_pixel = pixels.rows * height // shape[0] * width + pixels.columns * width // shape[1]
     weights = np.bincount(patch_of_pixel, minlength=height * width).astype(np.float32) ** 2
-    return np.asarray(weights @ patches.reshape(height * width, -1) / weights.sum())
+    return np.asarray(dot(patches.reshape(height * width, -1).T, weights) / weights.sum())
 
 
 def majority(labels: np.ndarray, pixels: Pixels) -> int:

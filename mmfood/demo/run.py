@@ -10,7 +10,7 @@ from mmfood.report.metrics import Metrics
 
 EPOCHS = dict(segmenter=15, classifier=10)
 EXPORTED = "segmenter.onnx"
-_SAMPLES, _VIEWS = 30, 100
+_SAMPLES, _VIEWS = 30, 300
 
 
 def run_demo(out: Path) -> dict[str, Metrics]:

@@ -85,6 +85,6 @@ def _is_sensitive(node: onnx.NodeProto) -> bool:
 def _links(node: onnx.NodeProto) -> bool:
     """Whether it links convolutions, which would otherwise have to go back to float around it."""
     return not _is_sensitive(node) and (
-        (node.op_type == "Relu" and "model." in _scopes(node))
+        (node.op_type in ("Relu", "Concat") and "model." in _scopes(node))
         or (node.op_type in ("Add", "MaxPool") and ".layer" in _scopes(node))
     )

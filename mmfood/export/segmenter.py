@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 import torch
-import torch.nn.functional as F
 from mmseg.models import EncoderDecoder
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
@@ -23,6 +22,7 @@ from mmfood.seg.frozen import FrozenSegmentor
 from mmfood.seg.frozen.guide import enlarge_to
 from mmfood.seg.sampled_network import normalised, only_enlarges_logits, samplable_layers
 from mmfood.seg.segmentor import undo_padding
+from mmfood.uncertainty.bands import linear_weights
 from mmfood.uncertainty.masks import GROUP, DropoutMasks
 from mmfood.uncertainty.moments import entropy
 
@@ -42,9 +42,13 @@ class DistilledMember(nn.Module):
 
     def forward(self, inputs: Tensor) -> Seen:
         def enlarged(planes: Tensor) -> Tensor:
-            corners = self.model.align_corners
-            resized = F.interpolate(planes, inputs.shape[2:], mode="bilinear", align_corners=corners)
-            return resized.movedim(1, -1).squeeze(0)  # In ONNX, indexing would copy it.
+            """[H, W, C] from [1, C, h, w]. As two matrix products, this never has to transpose the large result."""
+            rows, columns = (
+                linear_weights(planes.shape[axis], inputs.shape[axis], self.model.align_corners, planes.device)
+                for axis in (2, 3)
+            )
+            wide = columns @ planes[0].movedim(0, -1)
+            return torch.unflatten(rows @ wide.flatten(1), 1, wide.shape[1:])
 
         with self.smoothing.applied() if self.smoothing else nullcontext():
             logits, maps, features = plain_pass(self.model, inputs)
@@ -52,7 +56,7 @@ class DistilledMember(nn.Module):
             return plain_maps(enlarged(logits)), features[0], None
         logits, share = self.student(logits, maps)
         probs, total, _ = plain_maps(enlarged(logits))
-        return Maps(probs, total, self.student.information(enlarged(share)[..., 0], total)), features[0], None
+        return Maps(probs, total, self.student.information(enlarged(share).squeeze(-1), total)), features[0], None
 
 
 class FixedMasks(nn.Module):

@@ -84,7 +84,8 @@ class Student(nn.Module):
 
 
 def _inputs(logits: Tensor, maps: Sequence[Tensor]) -> list[Tensor]:
-    probs = logits.softmax(1)
+    powers = (logits - logits.amax(1, keepdim=True)).exp()  # ONNX Runtime's softmax is slow along this axis.
+    probs = powers / powers.sum(1, keepdim=True)
     doubt = 1 - probs.square().sum(1, keepdim=True)
     return [probs, torch.cat([doubt, (doubt + _LEAST_DOUBT).log()], 1), *maps]
 

@@ -111,15 +111,10 @@ def write_checkpoint(cfg: Any, path: Path) -> None:
 
 def calibrated(card: ModelCard) -> ModelCard:
     """With a made-up calibration, which costs `finish` as much as a fitted one."""
-    calibration = Calibration(0.05, "all", 0.9, 100, 1.3, 0.7, 0.9, 2.0, _AnyWidth(), 0.1, card.sampling)
-    return replace(card, calibration=calibration)
-
-
-class _AnyWidth:
-    """Stands in for the held-out photos' features."""
-
-    def __matmul__(self, features: np.ndarray) -> np.ndarray:
-        return np.ones((100, len(features)), np.float32) @ features
+    references = np.ones((100, 1), np.float32)  # One channel broadcasts to any backbone's features.
+    return replace(
+        card, calibration=Calibration(0.05, "all", 0.9, 100, 1.3, 0.7, 0.9, 2.0, references, 0.1, card.sampling)
+    )
 
 
 def plain_network(checkpoint: Path, photos: Sequence[Image.Image]) -> tuple[Any, list[torch.Tensor]]:

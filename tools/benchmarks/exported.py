@@ -37,6 +37,14 @@ def prepare(folder: Path) -> None:
             export(folder / "model.pth", folder / f"{name}.onnx", int8=name == "int8", **options)
 
 
+def time_the_loop(folder: Path) -> float:
+    """It starts from a tensor, and ends with the maps at the network's size."""
+    model, (photo,) = common.plain_network(folder / "model.pth", [read_photo(folder / "test/img/0.jpg")])
+    loop = make_peer("plain loop", model, tuned=False)
+    loop(photo, 1)
+    return common.seconds(lambda: loop(photo, 100))
+
+
 def time_all(folder: Path, repeats: int) -> dict[str, float]:
     keep_freed_memory()
     encoded = (folder / "test/img/0.jpg").read_bytes()
@@ -60,9 +68,7 @@ def time_all(folder: Path, repeats: int) -> dict[str, float]:
         name: partial(each, encoded) for name, each in models.items()
     }
     seconds = common.median_seconds(works, repeats)
-    loop = make_peer("plain loop", model, tuned=False)
-    loop(as_input(), 1)
-    return {PAPER: common.seconds(lambda: loop(as_input(), 100)), **seconds}
+    return {f"{PAPER}, with mmfood's allocator setting": time_the_loop(folder), **seconds}
 
 
 def main() -> None:
@@ -75,7 +81,8 @@ def main() -> None:
         folder = args.work_dir or Path(scratch)
         if not (folder / "int8.onnx").exists():
             common.in_own_process(prepare, folder)
-        seconds, _ = common.in_own_process(time_all, folder, args.repeats)
+        seconds = {PAPER: common.in_own_process(time_the_loop, folder)[0]}
+        seconds |= common.in_own_process(time_all, folder, args.repeats)[0]
     rows = [[name, f"{value:.3f}", f"{seconds[PAPER] / value:.0f}x"] for name, value in seconds.items()]
     print_table(["", "s a photo", "speed"], rows)
 
