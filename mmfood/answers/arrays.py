@@ -16,5 +16,5 @@ def to_host(values: AnyArray) -> np.ndarray:
 
 
 def dot(rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """`rows @ vector` without BLAS, whose threads spin on for a while and slow the next photo's network down."""
+    """`rows @ vector` without BLAS, whose threads would spin on and compete with the network's."""
     return np.asarray(np.einsum("...c,c->...", rows, vector))

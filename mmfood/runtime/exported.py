@@ -4,11 +4,10 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnx
 import torch
-from google.protobuf.message import DecodeError
 
 from mmfood.answers.calibration import Calibration
 from mmfood.answers.card import ModelCard
@@ -20,18 +19,23 @@ from mmfood.runtime.estimator import Packed, TorchEstimator
 from mmfood.runtime.pipelines import unpack_photo
 from mmfood.runtime.record import Record, Training, excluded_digests
 
+if TYPE_CHECKING:  # onnx is slow to import, and a checkpoint doesn't need it.
+    import onnx
+
 _RECORD_KEY = "mmfood_record"
 _KEPT = ("format_version", "scope", "model", "pipeline", "dataset", "metainfo", "testing")
 # These options of datasets and metrics name the user's folders and photos.
 _PRIVATE = {"data_root", "data_prefix", "ann_file", "exclude", "only", "hold_out", "output_dir", "custom_hooks"}
 
 
-def with_metadata(graph: onnx.ModelProto, card: ModelCard, record: Record) -> bytes:
+def with_metadata(graph: "onnx.ModelProto", card: ModelCard, record: Record) -> bytes:
     """The file's content. Of the record, it keeps what `test` and `calibrate` need to read labelled photos."""
     training = record.get("training", Training())
     excluded = Training(excluded_digests=sorted(excluded_digests(training)))
     kept = _without_private({key: value for key, value in record.items() if key in _KEPT} | dict(training=excluded))
-    onnx.helper.set_model_props(graph, {CARD_KEY: card_text(card), _RECORD_KEY: json.dumps(kept)})
+    del graph.metadata_props[:]
+    graph.metadata_props.add(key=CARD_KEY, value=card_text(card))
+    graph.metadata_props.add(key=_RECORD_KEY, value=json.dumps(kept))
     return bytes(graph.SerializeToString())
 
 
@@ -43,6 +47,9 @@ def _without_private(config: object) -> object:
 
 class ExportedFile:
     def __init__(self, path: Path) -> None:
+        import onnx
+        from google.protobuf.message import DecodeError
+
         try:
             self.graph = onnx.load_model_from_string(path.read_bytes())
         except DecodeError:

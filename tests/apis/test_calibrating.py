@@ -40,7 +40,14 @@ def test_a_classifiers_threshold_lies_just_above_the_first_mistake_that_the_risk
         photo.rename(root / f"val/rice_with_steak/moved_{index}.jpg")
     mmfood("calibrate", classifier, "--data-root", root, "--risk", "10%", "--out", "calibrated.pth")
     plain, calibrated = Inferencer(classifier)(root / "val"), Inferencer("calibrated.pth")(root / "val")
-    mistakes = sorted(result.confidence for result in plain if not result.name.startswith(result.dish))
+    card, mistakes = Inferencer(classifier).card, []
+    cuisine_of = dict(zip(card.classes, card.hierarchy.cuisine_of_dish, strict=True))
+    for result in (result for result in plain if not result.name.startswith(result.dish)):
+        cuisine = [dish for dish in card.classes if cuisine_of[dish] == cuisine_of[result.dish]]
+        # A wrong cuisine is a wrong answer for as long as its dishes together reach the threshold.
+        counted = [result.dish] if result.name.split("/")[0] in cuisine else cuisine
+        mistakes.append(sum(result.probabilities[dish] for dish in counted))
+    mistakes.sort()
     # With one mistake answered, the bound (1 + 1) / 25 is within the risk. With two it is not.
     threshold = Inferencer("calibrated.pth").calibration.threshold
     assert mistakes[-2] < threshold <= 1 - 0.98 * (1 - mistakes[-2])

@@ -27,6 +27,10 @@ def tool(script, *arguments):
     assert done.returncode == 0, done.stderr[-3000:]
 
 
+def run_script(script):
+    tool("dist.sh", 2, os.path.relpath(save("script.py", script).resolve().with_suffix(""), REPO / "tools"))
+
+
 def numbers(row):
     return {key: float(value) for key, value in row.items() if str(value).replace(".", "").isdigit()}
 
@@ -37,28 +41,26 @@ def assert_same_rows(name):
     assert [numbers(row) for row in two] == [pytest.approx(numbers(row), rel=0.01, abs=1e-3) for row in one]
 
 
-def test_testing(segmenter, segmenter_config):
-    mmfood("test", segmenter_config, segmenter, "--mc-samples", 4, "--out", "one")
-    tool("dist_test.sh", segmenter_config, segmenter, 2, "--mc-samples", 4, "--out", "two")
-    one, two = read_json("one/metrics.json"), read_json("two/metrics.json")
+def test_testing_predicting_and_auditing(segmenter, segmenter_config, plates):
+    """In one launch, since starting the processes takes longer than the three commands."""
+    commands = dict(
+        test=("test", segmenter_config, segmenter),
+        predict=("predict", segmenter, plates / "test/img"),
+        audit=("audit", segmenter_config, segmenter, "--split", "test"),
+    )
+    together = []
+    for name, arguments in commands.items():
+        mmfood(*arguments, "--mc-samples", 4, "--out", f"one/{name}")
+        together.append([*map(str, arguments), "--mc-samples=4", f"--out=two/{name}", "--launcher=pytorch"])
+    run_script(f"from mmfood import cli\nassert not any(map(cli.run, {together}))")
+
+    one, two = read_json("one/test/metrics.json"), read_json("two/test/metrics.json")
     assert numbers(two) == pytest.approx(numbers(one), rel=2e-3)
     assert sum(two["curves"]["pixels"]["reliability"]["pixels"]) == 5 * 64 * 48
-    for path in Path("one/masks").iterdir():
-        assert np.mean(pixels(path) == pixels(Path("two/masks", path.name))) > 0.999
-
-
-def test_predicting(segmenter, plates):
-    arguments = segmenter, plates / "test/img", "--mc-samples", 4, "--out"
-    mmfood("predict", *arguments, "one")
-    tool("dist.sh", 2, "predict", *arguments, "two")
-    assert_same_rows("predictions.csv")
-
-
-def test_auditing(segmenter, segmenter_config):
-    arguments = segmenter_config, segmenter, "--split", "test", "--mc-samples", 4, "--out"
-    mmfood("audit", *arguments, "one")
-    tool("dist.sh", 2, "audit", *arguments, "two")
-    assert_same_rows("ranking.csv")
+    for path in Path("one/test/masks").iterdir():
+        assert np.mean(pixels(path) == pixels(Path("two/test/masks", path.name))) > 0.999
+    assert_same_rows("predict/predictions.csv")
+    assert_same_rows("audit/ranking.csv")
 
 
 def test_training_a_segmenter_averages_the_processes_gradients(plates):
@@ -117,5 +119,5 @@ dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=1))
 time.sleep(3 * (os.environ["RANK"] == "0"))
 wait_for_all()
 """
-    tool("dist.sh", 2, os.path.relpath(save("waits.py", script).resolve().with_suffix(""), REPO / "tools"))
+    run_script(script)
     assert "gloo" not in Path("threads_0").read_text() + Path("threads_1").read_text()

@@ -232,11 +232,12 @@ def test_the_demo_runs_twice_in_one_folder(monkeypatch, capsys):
     monkeypatch.setattr(synthetic, "plate_files", lambda _: plate_files(dict(train=8, val=2)))
     monkeypatch.setattr(synthetic, "dish_files", lambda _: dish_files(dict(train=2, val=1, test=1)))
     monkeypatch.setattr("mmfood.demo.run.EPOCHS", dict(segmenter=1, classifier=2))
-    monkeypatch.setattr("mmfood.demo.run._VIEWS", 4)
-    monkeypatch.setattr("mmfood.demo.run._SAMPLES", 4)
+    monkeypatch.setattr("mmfood.demo.run._SAMPLES", 2)
+    exports = []  # tests/export runs the real one.
+    monkeypatch.setattr("mmfood.demo.run.export", lambda run, out, **_: exports.append((Inferencer(run).classes, out)))
     for _ in range(2):
         mmfood("demo", "--out", "demo")
-    assert Inferencer("demo/segmenter.onnx")("demo/plates/val/img")[0].mutual_information is not None
+    assert [(classes[0], out) for classes, out in exports] == [("background", Path("demo/segmenter.onnx"))] * 2
     said = capsys.readouterr().out
     for name, score in (("segmenter", "mIoU"), ("classifier", "accuracy_routed")):
         assert f"demo/{name}/test/report.html" in said and Path(f"demo/{name}/test/report.html").exists()

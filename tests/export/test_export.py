@@ -92,7 +92,16 @@ def test_it_predicts_without_torch_and_says_what_else_needs_it(exported, segment
 
 
 def test_an_ensemble_in_int8_learns_from_photos_without_labels(segmenter, plates):
-    members = [segmenter, segmenter.with_name("epoch_24.pth")]
+    first, second, val = (
+        opened(segmenter),
+        opened(segmenter.with_name("epoch_24.pth")),
+        sorted(plates.glob("val/img/*")),
+    )
+    first["mmfood"]["training"]["excluded"] = ["badly labelled"]
+    second["mmfood"]["training"]["signatures"] = torch.from_numpy(signatures_of(val[:3]))
+    members = ["first.pth", "second.pth"]
+    for content, name in zip((first, second), members, strict=True):
+        torch.save(content, name)
     unlabelled = shutil.copytree(plates / "train/img", "unlabelled")
     card = export(members, "both.onnx", data_root=unlabelled, int8=True, views=24, mc_samples=20)
     assert card.agreement.float_errors and card.agreement.photos == 8 and card.calibration is None
@@ -103,6 +112,15 @@ def test_an_ensemble_in_int8_learns_from_photos_without_labels(segmenter, plates
         weights.data_type for weights in onnx.load("both.onnx").graph.initializer if np.prod(weights.dims) > 30_000
     ]
     assert set(kinds) == {onnx.TensorProto.INT8}
+
+    # It leaves out the photos that either member saw, and one that a review excluded.
+    for photo in val[:6]:
+        name = "badly labelled" if photo == val[5] else photo.stem
+        save(f"flat/img/{name}.jpg", Image.open(photo), quality=95)
+        save(f"flat/masks/{name}.png", pixels(plates / f"val/masks/{photo.stem}.png"))
+    shutil.copy(plates / "classes.txt", "flat")
+    assert [sample.name for sample in held_out_split("both.onnx", "flat").samples] == [val[3].stem, val[4].stem]
+    assert b"badly labelled" not in Path("both.onnx").read_bytes()
 
 
 def test_a_classifier_is_exported_exactly(classifier, dishes):
@@ -119,14 +137,15 @@ def test_a_classifier_is_exported_exactly(classifier, dishes):
     assert read_json("out/metrics.json")["accuracy_routed"] == pytest.approx(100 * right)
 
 
-def test_the_shipped_model_needs_no_photos_and_keeps_its_unknown_food_but_not_its_calibration(plates):
+def test_the_shipped_model_needs_no_photos_and_keeps_its_unknown_food_but_not_its_calibration(plates, monkeypatch):
+    monkeypatch.setattr("mmfood.export.photos._MOST_CHECKED", 2)
     mmfood("export", "myfood", "--out", "myfood.onnx", "--mc-samples", 30)
-    model, photos = Inferencer("myfood.onnx"), sorted(plates.glob("test/img/*"))[:2]
+    model, teacher, photos = Inferencer("myfood.onnx"), Inferencer("myfood"), sorted(plates.glob("test/img/*"))[:2]
     assert model.calibration is None
-    ours, theirs = (stacked(each, photos, "patches", "mutual_information") for each in (model, Inferencer("myfood")))
+    ours, theirs = (stacked(each, photos, "patches", "mutual_information") for each in (model, teacher))
     np.testing.assert_allclose(ours[0], theirs[0], atol=0.02)
     assert correlation(ours[1], theirs[1]) > 0.9
-    statuses = [[each.status == "unknown" for each in m(photos[0]).servings] for m in (model, Inferencer("myfood"))]
+    statuses = [[each.status == "unknown" for each in m(photos[0]).servings] for m in (model, teacher)]
     assert statuses[0] == statuses[1] and any(statuses[0])
 
 
@@ -144,14 +163,17 @@ def test_deeplab_with_padding_and_dropout_off_is_exact(plates):
 
 
 def test_a_student_that_fails_the_check_is_not_written(exported, segmenter, capsys, monkeypatch):
-    from mmfood.export.student import Student
+    def overdoubting(*_):
+        """The good graph, with ten times its mutual information."""
+        model = onnx.load(exported)
+        (last,) = (node for node in model.graph.node if "mutual_information" in node.output)
+        last.output[0] = "right"
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(10), "ten"))
+        model.graph.node.append(onnx.helper.make_node("Mul", ["right", "ten"], ["mutual_information"]))
+        return model
 
-    def untaught(examples, _):
-        student = Student(examples[0].seen).eval()
-        student.output.bias.data[-1] = 9  # All doubt is mutual information.
-        return student
-
-    monkeypatch.setattr("mmfood.export.distilling.fit_student", untaught)
+    monkeypatch.setattr("mmfood.export.distilling._FEWEST_STEPS", 1)
+    monkeypatch.setattr("mmfood.export.graph.trace", overdoubting)
     earlier = shutil.copy(exported, "model.onnx")
     message = failure(capsys, "export", segmenter, "--out", earlier, "--views", 4, "--mc-samples", 20)
     assert "was not written" in message and "Mutual information" in message
@@ -197,24 +219,8 @@ def test_no_photo_is_both_learned_from_and_held_out(segmenter, plates):
     assert ExportPhotos.choose(val, held_out, False, 10).held_out is held_out
 
 
-def test_the_file_leaves_out_the_photos_that_any_member_saw_or_a_review_excluded(segmenter, plates):
-    members, val = [opened(segmenter), opened(segmenter)], sorted(plates.glob("val/img/*"))
-    members[0]["mmfood"]["training"]["excluded"] = ["badly labelled"]
-    members[1]["mmfood"]["training"]["signatures"] = torch.from_numpy(signatures_of(val[:3]))
-    for index, member in enumerate(members):
-        torch.save(member, f"{index}.pth")
-    export(["0.pth", "1.pth"], "both.onnx", mc_samples=0)
-    for index, photo in enumerate(val[:6]):
-        name = "badly labelled" if index == 5 else photo.stem
-        save(f"flat/img/{name}.jpg", Image.open(photo), quality=95)
-        save(f"flat/masks/{name}.png", pixels(plates / f"val/masks/{photo.stem}.png"))
-    shutil.copy(plates / "classes.txt", "flat")
-    assert [sample.name for sample in held_out_split("both.onnx", "flat").samples] == [val[3].stem, val[4].stem]
-    assert b"badly labelled" not in Path("both.onnx").read_bytes()
-
-
 def test_a_card_survives_as_text_and_a_newer_one_is_refused():
-    card = Inferencer("myfood").card
+    card = SavedModel.open("myfood").card()
     read = card_in({CARD_KEY: card_text(card)}, "a file")
     assert card_text(read) == card_text(card) and np.array_equal(read.familiarity.features, card.familiarity.features)
     assert read.calibration.servings.threshold == card.calibration.servings.threshold

@@ -32,14 +32,14 @@ def main() -> None:
     parser.add_argument("--mc-samples", type=int, nargs="+", default=[100])
     args = parser.parse_args()
     keep_freed_memory()
-    photos, rows = list(find_photos([args.photos]).values())[:3], []
+    photos, rows = list(find_photos([args.photos]).values())[:1], []
     for model in map(SavedModel.open, args.checkpoints):
         for samples in args.mc_samples:
             works = dict(
                 without=partial(without_servings, Inferencer(without_unknown_food(model), samples), photos),
                 whole=partial(Inferencer(model, samples), photos),
             )
-            without, whole = (1000 * seconds / len(photos) for seconds in common.median_seconds(works, 5).values())
+            without, whole = (1000 * seconds / len(photos) for seconds in common.median_seconds(works, 21).values())
             rows.append([model.name, samples, f"{without:.0f}", f"{whole:.0f}", f"{whole / without - 1:+.0%}"])
     print_table(["Model", "Samples", "Without servings, ms", "With them, ms", "Cost"], rows)
 
