@@ -9,24 +9,15 @@ if TYPE_CHECKING:
     from mmfood.answers import Calibration
 
 
-def share(text: str) -> float:
-    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "checkpoint",
-        metavar="CHECKPOINT",
-        nargs="+",
-        help="a checkpoint, a work directory or a .onnx file; several are an ensemble",
-    )
+    common.add_checkpoints(parser, "a checkpoint, a work directory or a .onnx file")
     parser.add_argument(
         "--data-root", metavar="D", required=True, help="data whose val split the model never trained on"
     )
     parser.add_argument(
         "--risk",
         metavar="ALPHA",
-        type=share,
+        type=common.share,
         required=True,
         help="the share that may be answered wrongly, as in 0.05",
     )
@@ -38,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the pixels that the risk counts (default: all)",
     )
     parser.add_argument(
-        "--coverage", type=share, default=0.9, help="of the candidates, and of areas' intervals (default: 0.9)"
+        "--coverage", type=common.share, default=0.9, help="of the candidates, and of areas' intervals (default: 0.9)"
     )
     parser.add_argument("--split", choices=("val", "test"), help="(default: val, or test without one)")
     common.add_ann_format(parser)

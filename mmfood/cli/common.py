@@ -22,6 +22,14 @@ def at_least(lowest: int) -> Callable[[str], int]:
     return whole_number
 
 
+def share(text: str) -> float:
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
+def add_checkpoints(parser: argparse.ArgumentParser, kinds: str) -> None:
+    parser.add_argument("checkpoint", metavar="CHECKPOINT", nargs="+", help=f"{kinds}; several are an ensemble")
+
+
 def add_ann_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ann-format",

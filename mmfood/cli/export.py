@@ -3,16 +3,11 @@
 import argparse
 
 from mmfood.cli import common
-from mmfood.cli.calibrate import print_calibration, share
+from mmfood.cli.calibrate import print_calibration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "checkpoint",
-        metavar="CHECKPOINT",
-        nargs="+",
-        help="a checkpoint, a work directory, or myfood; several are an ensemble",
-    )
+    common.add_checkpoints(parser, "a checkpoint, a work directory, or myfood")
     parser.add_argument("--out", metavar="FILE.onnx", required=True)
     parser.add_argument("--data-root", metavar="D", help="(default: the data that the model was trained on)")
     common.add_ann_format(parser)
@@ -23,7 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="unlabelled photos to learn from, instead of the train split",
     )
-    parser.add_argument("--risk", metavar="ALPHA", type=share, help="also calibrate the file, as `calibrate` does")
+    parser.add_argument(
+        "--risk", metavar="ALPHA", type=common.share, help="also calibrate the file, as `calibrate` does"
+    )
     parser.add_argument("--int8", action="store_true", help="a smaller and faster file, which is a little less exact")
     parser.add_argument(
         "--views",

@@ -28,10 +28,7 @@ class _FromPhoto(nn.Module):
 
     def forward(self, photo: Tensor) -> dict[str, Tensor]:
         planes, size = photo.permute(2, 0, 1)[None].float(), self._framing.input_size[::-1]
-        if self._framing.resample == "nearest":
-            resized = F.interpolate(planes, size, mode="bilinear")
-        else:
-            resized = F.interpolate(planes, size, mode="bilinear", antialias=True)
+        resized = F.interpolate(planes, size, mode="bilinear", antialias=self._framing.resample != "nearest")
         outputs: dict[str, Tensor] = self.network(resized[0].flip(0))
         return outputs
 

@@ -82,7 +82,7 @@ def read_data(model: SavedModel, root: PathLike, ann_format: str | None) -> tupl
 
 
 def _lacks_labels(model: SavedModel, root: Path) -> bool:
-    """A public dataset has a layout of its own, which no reader of exports need know."""
+    """Only asked of a user's own data. A public dataset's labels may be in a layout that `formats_in` misses."""
     return model.first.record.get("dataset", ConfigDict()).get("type") == "FoodSegDataset" and not formats_in(root)
 
 

@@ -26,13 +26,13 @@ from mmfood.uncertainty.bands import linear_weights
 from mmfood.uncertainty.masks import GROUP, DropoutMasks
 from mmfood.uncertainty.moments import entropy
 
-_MOST_HEAD_SAMPLES = 3 * GROUP  # So many cost a twentieth of the frozen backbone's time.
+_MOST_HEAD_SAMPLES = 3 * GROUP  # More would start to cost time beside the frozen backbone.
 Seen = tuple[Maps, Tensor, Tensor | None]
 """A member's maps at the input's size, its features [channels], and any descriptions of its patches."""
 
 
 class DistilledMember(nn.Module):
-    """A network with dropout off. Unless it isn't sampled, its ReLUs are rounded and a student follows it."""
+    """A network with dropout off. To stand in for a sampler, its ReLUs are rounded and a student follows it."""
 
     def __init__(
         self, model: EncoderDecoder, smoothing: Smoothing | None = None, student: Student | None = None
@@ -121,6 +121,7 @@ class OnePassSegmenter(nn.Module):
         self.members = nn.ModuleList(_member(model, card, photos) for model in models)
         self._models = list(models)
         self._describer = describer_for(models[0], card.familiarity) if card.familiarity else None
+        # As an attribute, its weights move and are exported with this module.
         self.describing_backbone = self._describer.backbone if self._describer else None
 
     def forward(self, photo: Tensor) -> dict[str, Tensor]:
