@@ -44,6 +44,8 @@ class Agreement:
 
 @dataclass(frozen=True)
 class ModelCard:
+    """All that travels with a model's weights, in a checkpoint or an exported file."""
+
     classes: tuple[str, ...]
     palette: Palette = field(repr=False)
     hierarchy: Hierarchy | None = None

@@ -37,6 +37,8 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class SegmentationEstimate(Estimate):
+    """A segmenter's maps of one photo, at the network's size."""
+
     best_class: np.ndarray
     """[H, W] as uint8."""
     confidence: np.ndarray

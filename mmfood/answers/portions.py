@@ -33,7 +33,7 @@ class Portion:
     probability: float
     """The median over its pixels, for that class. A mean would count the doubt along every outline."""
     food_probs: np.ndarray
-    """[classes], the mean over its pixels if it is food: the background has 0, and the foods sum to 1."""
+    """[classes], the mean over its pixels if it is food. The background has 0, and the foods sum to 1."""
     mutual_information: float
     """In nats, and 0 where it wasn't measured."""
     novelty: float

@@ -21,6 +21,8 @@ from mmfood.report.panels import Panel
 
 @dataclass(frozen=True)
 class Food:
+    """All servings of one known food on a photo, added up."""
+
     name: str
     class_id: int
     area_share: float
@@ -35,7 +37,7 @@ class Food:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Result(ABC):
-    """Two results are equal when all their fields are."""
+    """What a model says of one photo. Two results are equal when all their fields are."""
 
     name: str
     photo: Image.Image | None = field(repr=False)
@@ -83,7 +85,10 @@ def _same(first: object, second: object) -> bool:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Segmentation(Result):
-    """`mask` and `unsure` [height, width] have the photo's size, and the other maps [H, W] the network's."""
+    """A segmenter's answer for one photo.
+
+    `mask` and `unsure` [height, width] have the photo's size. The other maps [H, W] have the network's.
+    """
 
     servings: list[Serving]
     """Largest first."""
@@ -165,6 +170,8 @@ class Segmentation(Result):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Classification(Result):
+    """A classifier's answer for one photo."""
+
     status: Status
     """Whether the dish is sure, unsure, or none of the model's."""
     level: Level | None

@@ -22,6 +22,8 @@ _SMALLEST_HOLE = SPECK_SHARE / 3
 
 @dataclass(frozen=True)
 class Serving:
+    """One separate portion on a photo, and how far its name can be trusted."""
+
     status: Status
     food: str | None
     """The likeliest name. None if it is unknown."""

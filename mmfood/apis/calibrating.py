@@ -1,13 +1,11 @@
 """Calibrates a model on held-out photos, and stores the result in a copy of it."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from mmengine.logging import print_log
 from tqdm import tqdm
 from typing_extensions import Unpack
 
@@ -25,6 +23,7 @@ from mmfood.data.splits import MissingSplit
 from mmfood.errors import InputError
 from mmfood.files import PathLike, write_file
 from mmfood.runtime.saved import ModelSource, SavedModel
+from mmfood.runtime.terminal import tell, warn
 
 
 def calibrate(
@@ -68,7 +67,7 @@ def enough_to_calibrate(listing: Listing, risk: float, coverage: float) -> list[
     samples = _one_of_each_picture(listing)
     kind = "held-out photos" if len(samples) == len(listing.samples) else "held-out photos that are no copies"
     require_enough(len(samples), risk, coverage, kind)
-    print_log(f"Calibrating on {len(samples)} photos of {listing.folder}.", "current")
+    tell(f"Calibrating on {len(samples)} photos of {listing.folder}.")
     return samples
 
 
@@ -99,7 +98,7 @@ def add_familiarity(model: SavedModel, data_root: PathLike, ann_format: str | No
             listing.samples = [sample for sample in listing.samples if sample.photo not in taken]
             if listing.samples:
                 return listing
-        print_log(f"{data_root}: has no train split, so the copy won't tell unknown food.", "current", logging.WARNING)
+        warn(f"{data_root}: has no train split, so the copy won't tell unknown food.")
         return None
 
     task = task_of(model)
@@ -127,5 +126,5 @@ def _one_of_each_picture(listing: Listing) -> list[LabelledPhoto]:
     signatures = signatures_of([sample.photo for sample in listing.samples])
     _, firsts = np.unique(copy_groups(signatures), return_index=True)
     if copies := len(listing.samples) - len(firsts):
-        print_log(f"Left out {copies} photos that are copies of other held-out ones.", "current")
+        tell(f"Left out {copies} photos that are copies of other held-out ones.")
     return [listing.samples[index] for index in sorted(firsts)]

@@ -1,10 +1,8 @@
 """Lists every problem in a dataset, and draws what it holds."""
 
-import logging
 from collections.abc import Sequence
 
 from mmengine.config import Config
-from mmengine.logging import print_log
 
 from mmfood.data.checks import Leak, find_leaks
 from mmfood.data.samples import Listing
@@ -15,6 +13,7 @@ from mmfood.report.folder import OutputFolder
 from mmfood.report.pages import Section, page_html
 from mmfood.runtime.datasets import ListedDataset, list_datasets, tell_of
 from mmfood.runtime.task import task_for
+from mmfood.runtime.terminal import warn
 
 _LEAKS_PRINTED, _LEAKS_ON_THE_PAGE = 10, 200
 
@@ -55,7 +54,7 @@ def _tell_of_leaks(folder: OutputFolder, leaks: Sequence[Leak]) -> Section:
     pairs = [f"{leak.split} {leak.image} = {leak.copy_split} {leak.copy}" for leak in leaks]
     heading = f"{len(leaks)} photos have a copy in another split"
     meaning = f"`test` and `calibrate` leave out those that the model trained on. {name} lists them all."
-    print_log(f"{heading}: {abridge(pairs, _LEAKS_PRINTED)}. {meaning}", "current", logging.WARNING)
+    warn(f"{heading}: {abridge(pairs, _LEAKS_PRINTED)}. {meaning}")
     return Section(heading, [meaning], [columns, *leaks[:_LEAKS_ON_THE_PAGE]])
 
 

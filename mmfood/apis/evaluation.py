@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmengine.config import Config, ConfigDict
-from mmengine.logging import print_log
 from typing_extensions import Unpack
 
 from mmfood.answers.exported import ExportedEstimator
@@ -30,6 +29,7 @@ from mmfood.runtime.record import make_card, with_familiarity
 from mmfood.runtime.runner import FoodRunner, join_processes_of
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.task import Task, task_for
+from mmfood.runtime.terminal import tell
 from mmfood.runtime.upstream.mmengine_private import replace_test_loop
 from mmfood.runtime.vetting import vetted_model, vetted_testing
 
@@ -135,5 +135,5 @@ def _fit_to_data(cfg: Config, model: SavedModel, task: Task) -> str | None:
             dataset = list_unseen(options, model, keep_public_split=True)
             task.fit_to_classes(model_config(cfg), dataset.metainfo)
             folder = str(dataset.listing.folder)
-            print_log(f"Testing {model.name} on the {len(dataset.listing.samples)} photos of {folder}.", "current")
+            tell(f"Testing {model.name} on the {len(dataset.listing.samples)} photos of {folder}.")
     return folder

@@ -1,10 +1,7 @@
 """From checkpoints on disk to an estimator."""
 
-import logging
 import threading
 from dataclasses import replace
-
-from mmengine.logging import print_log
 
 from mmfood.answers.estimator import Estimator
 from mmfood.answers.exported import ExportedEstimator
@@ -13,6 +10,7 @@ from mmfood.runtime.agreement import differences
 from mmfood.runtime.devices import device_named
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.task import Task, task_for
+from mmfood.runtime.terminal import warn
 from mmfood.runtime.vetting import vetted_steps
 
 # mmengine has one default scope for the whole process, so threads take turns at opening models.
@@ -40,10 +38,8 @@ def open_estimator(
     estimator.announce()
     if card.calibration and not estimator.card.calibration:
         changes = differences("sampling", estimator.card.sampling.to_dict(), card.sampling.to_dict())
-        print_log(
+        warn(
             f"{model.name} was calibrated with other options ({'; '.join(changes)}). Its guarantees don't hold "
-            "for these, so the results leave them out.",
-            "current",
-            logging.WARNING,
+            "for these, so the results leave them out."
         )
     return estimator

@@ -11,21 +11,27 @@ import numpy as np
 from mmfood.data.classes import IGNORE
 from mmfood.data.masks import pixel_counts
 
-MISSED, WRONG_CLASS, SPURIOUS, OUTLINE, USUAL_MIX_UP = KINDS = (
+MISSED, WRONG_CLASS, SPURIOUS, OUTLINE, USUAL_MIX_UP, HABIT = KINDS = (
     "food left as background",
     "wrong class",
     "background marked as food",
     "poor outline",
     "usual mix-up",
+    "corrected in trusted photos",
 )
 _BORDER_WIDTH = 0.02  # of the photo's side; the model's own outlines are no better than that
 _BORDER_WEIGHT = 0.5
 _OUTLINE_SHARE = 0.4  # of a food's area. If more is taken for other foods, its class is wrong.
-_USUAL_MIX_UP = 0.03  # of a food's area, averaged over its photos
+# Of a food's area, averaged over its photos. A few wrong labels in other photos must stay well below it.
+_USUAL_MIX_UP = 0.1
 _SMALLEST_FAULT = 0.004  # of the photo
 _CLEAR_SUSPICION = 0.5  # The label has under half the probability of the predicted class.
 _FOOD_DOUBT_POWER = 5  # A label with an eighth of the prediction's probability then counts half.
 _PHOTOS_TO_LEARN_A_FOOD = 0.5  # With one other photo of a food, a claim about it counts two thirds.
+_FALSE_ALARM_QUANTILE = 0.8  # of the trusted photos' scores. The highest may be that of one odd photo.
+
+Dispute = tuple[int, int, float]
+"""An annotated class, the class that some of it is taken for, and how much, in shares of the labelled pixels."""
 
 
 class Extent(NamedTuple):
@@ -41,8 +47,8 @@ class Suspects(TypedDict):
 
     areas: list[tuple[int, float]]
     """Of each annotated class."""
-    disputes: list[tuple[int, int, float]]
-    """The annotated class, the predicted one, and the suspicion in wide regions between the two."""
+    disputes: list[Dispute]
+    """The suspicion in wide regions."""
     extents: list[Extent]
     """Of each dispute."""
     border: float
@@ -63,7 +69,9 @@ def find_suspects(
     labels: np.ndarray, best: np.ndarray, confidence: np.ndarray, label_probs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """How strongly (0 to 1) each pixel [H, W] is contradicted, and which lie in regions wider than a border."""
-    suspicion = np.where((best != labels) & (labels != IGNORE), 1 - label_probs / confidence, 0).clip(0, 1)
+    # Against the background all foods count together, since the model needn't know which one was left out.
+    rival_probs = np.where(labels == 0, np.maximum(confidence, 1 - label_probs), confidence)
+    suspicion = np.where((best != labels) & (labels != IGNORE), 1 - label_probs / rival_probs, 0).clip(0, 1)
     wide = cv2.morphologyEx((suspicion > _CLEAR_SUSPICION).astype(np.uint8), cv2.MORPH_OPEN, _brush(labels)) > 0
     # Telling foods apart is the model's weak side, so there only a label that it rules out counts in full.
     return np.where((labels != 0) & (best != 0), suspicion**_FOOD_DOUBT_POWER, suspicion), wide
@@ -75,12 +83,19 @@ def _brush(labels: np.ndarray) -> np.ndarray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (max(side, 3),) * 2)
 
 
+def tally_pairs(labels: np.ndarray, others: np.ndarray, weights: np.ndarray) -> list[Dispute]:
+    """Adds up the pixels' weights [H, W] for each pair of an annotated class and another."""
+    counted = weights > 0
+    totals = np.bincount(labels[counted].astype(int) * 256 + others[counted], weights[counted])
+    pixels = max(np.count_nonzero(labels != IGNORE), 1)
+    return [(int(pair) // 256, int(pair) % 256, float(totals[pair] / pixels)) for pair in np.flatnonzero(totals)]
+
+
 def tally_suspects(labels: np.ndarray, best: np.ndarray, suspicion: np.ndarray, wide: np.ndarray) -> Suspects:
     """`suspicion` and `wide` are those of `find_suspects`."""
     counts = pixel_counts(labels)[:IGNORE]
     pixels = max(counts.sum(), 1)
-    disputes = np.bincount(labels[wide].astype(int) * 256 + best[wide], suspicion[wide]) / pixels
-    pairs = [divmod(int(pair), 256) for pair in np.flatnonzero(disputes)]
+    disputes = tally_pairs(labels, best, suspicion * wide)
 
     def extent(annotated: int, predicted: int) -> Extent:
         region, food = wide & (labels == annotated) & (best == predicted), annotated or predicted
@@ -90,8 +105,8 @@ def tally_suspects(labels: np.ndarray, best: np.ndarray, suspicion: np.ndarray, 
 
     return Suspects(
         areas=[(int(label), counts[label] / pixels) for label in np.flatnonzero(counts)],
-        disputes=[(annotated, predicted, disputes[annotated * 256 + predicted]) for annotated, predicted in pairs],
-        extents=[extent(*pair) for pair in pairs],
+        disputes=disputes,
+        extents=[extent(annotated, predicted) for annotated, predicted, _ in disputes],
         border=float(suspicion[~wide].sum() / pixels),
     )
 
@@ -108,17 +123,36 @@ class Judge:
     A model that mixes two foods up contradicts their labels everywhere, which says nothing about the
     annotation. So a claim that a food is another one counts only if the model rarely makes it, either
     way round, in the other photos, and only as far as it covers the whole food.
+
+    Args:
+        false_alarms: The tallies of trusted masks. A score that is usual among them counts as 0.
     """
 
-    def __init__(self, tallies: Sequence[Suspects], classes: Sequence[str]) -> None:
+    def __init__(
+        self, tallies: Sequence[Suspects], classes: Sequence[str], false_alarms: Sequence[Suspects] = ()
+    ) -> None:
         self._classes = classes
         self._photos = Counter(label for tally in tallies for label, _ in tally["areas"])
         self._mix_ups: dict[tuple[int, int], float] = defaultdict(float)
         for tally in tallies:
             for pair, share in _mix_ups(tally).items():
                 self._mix_ups[pair] += share
+        scores = [self.of_disputes(tally)["score"] for tally in false_alarms] or [0]
+        self._usual_score = float(np.quantile(scores, _FALSE_ALARM_QUANTILE, method="higher"))
 
-    def __call__(self, tally: Suspects) -> Verdict:
+    def __call__(self, tally: Suspects, habits: Sequence[Dispute] = ()) -> Verdict:
+        verdict = self.of_disputes(tally)
+        unusual = max(0, verdict["score"] - self._usual_score)
+        verdict["score"] = unusual + sum(share for *_, share in habits)
+        annotated, meant, share = max(habits, key=lambda habit: habit[2], default=(0, 0, 0))
+        if share >= max(_SMALLEST_FAULT, unusual):
+            verdict["kind"] = HABIT
+            verdict["fault"] = f"labelled {self._classes[annotated]}, {HABIT} to {self._classes[meant]}"
+            verdict["foods"] = sorted({*verdict["foods"], self._classes[meant]} - {self._classes[0]})
+        return verdict
+
+    def of_disputes(self, tally: Suspects) -> Verdict:
+        """The verdict without any trusted photos."""
         areas, own = dict(tally["areas"]), _mix_ups(tally)
         faults: dict[tuple[str, str], float] = defaultdict(float)
         foods = {self._classes[label] for label in areas if label}
@@ -139,9 +173,9 @@ class Judge:
             (self._mix_ups[pair] - own.get(pair, 0)) / max(self._photos[pair[0]] - 1, 1)
             for pair in ((annotated, predicted), (predicted, annotated))
         )
-        others = self._photos[annotated] - 1  # A food seen nowhere else can't have been learned.
+        others = max(self._photos[annotated] - 1, 0)  # A food seen nowhere else can't have been learned.
         whole = sum(share for (food, _), share in own.items() if food == annotated)
-        return math.exp(-usual / _USUAL_MIX_UP) * others / (others + _PHOTOS_TO_LEARN_A_FOOD) * whole
+        return math.exp(-((max(usual, 0) / _USUAL_MIX_UP) ** 2)) * others / (others + _PHOTOS_TO_LEARN_A_FOOD) * whole
 
     def _describe(self, annotated: int, predicted: int, extent: Extent, tally: Suspects) -> tuple[str, str]:
         food, areas = self._classes[annotated or predicted], dict(tally["areas"])

@@ -50,6 +50,8 @@ class HypercolumnNeck(nn.Module):
 class ProbeHead(BaseDecodeHead):
     """Classifies each feature cell on its own, through one hidden layer with dropout."""
 
+    is_sampled_by_cell = True
+
     def __init__(self, in_channels: int, num_classes: int) -> None:
         super().__init__(in_channels, _HIDDEN, num_classes=num_classes, dropout_ratio=0)
         self.norm = nn.BatchNorm2d(in_channels, affine=False, momentum=None)

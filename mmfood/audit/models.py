@@ -1,14 +1,17 @@
 """Which model looks at which photo: one checkpoint for all, or a head for each fold."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
 import torch
 from mmengine.config import Config
 from mmengine.dist import is_main_process
+from mmseg.models import EncoderDecoder
 from torch import Tensor
 
 from mmfood.answers.card import ModelCard
+from mmfood.answers.estimate import SegmentationEstimate
 from mmfood.answers.settings import Sampling
 from mmfood.audit import folds
 from mmfood.audit.split import AuditedSplit
@@ -16,13 +19,15 @@ from mmfood.errors import InputError
 from mmfood.files import digest, file_digest
 from mmfood.report.folder import OutputFolder
 from mmfood.runtime.agreement import model_differences, pipeline_differences, require_same_settings
-from mmfood.runtime.devices import default_device
+from mmfood.runtime.devices import default_device, has_bfloat16
+from mmfood.runtime.estimator import Packed
 from mmfood.runtime.normalisation import settle_normalisation
 from mmfood.runtime.processes import wait_for_all
 from mmfood.runtime.record import Metainfo, make_card
 from mmfood.runtime.saved import SavedModel
 from mmfood.runtime.weights import checkpoint_bytes, read_checkpoint, to_plain
 from mmfood.seg import TASK, MCSampler
+from mmfood.seg.frozen import caching_features
 
 HEADS_FILE = "state/heads.pth"
 _FOLD_SAMPLES = 20
@@ -32,11 +37,19 @@ _MAX_FOLDS = 50
 class AuditModel(Protocol):
     key: str
     """Names all that its answers depend on, beside the photo."""
+    network: EncoderDecoder
+    """One of its networks."""
 
     def prepare(self, folder: OutputFolder) -> None:
         """Do any slow work that sampling needs first."""
 
-    def sampler_for(self, index: int) -> MCSampler: ...
+    def estimate(self, packed: Packed, photo: Path, index: int) -> SegmentationEstimate:
+        """Of a photo that has this index in the split."""
+
+
+def _estimate(sampler: MCSampler, packed: Packed, photo: Path) -> SegmentationEstimate:
+    with caching_features([photo]):
+        return sampler.estimate([packed])[0]
 
 
 def _card(cfg: Config, split: AuditedSplit, sampling: Sampling) -> ModelCard:
@@ -58,13 +71,14 @@ class CheckpointModel:
         )
         self._sampler = TASK.estimator(networks, _card(cfg, split, sampling), chunk_size)
         self._sampler.announce()
+        self.network = networks[0]
         self.key = digest(*map(file_digest, model.paths), to_plain(cfg.model), self._sampler.card.sampling.to_dict())
 
     def prepare(self, folder: OutputFolder) -> None:
         pass
 
-    def sampler_for(self, index: int) -> MCSampler:
-        return self._sampler
+    def estimate(self, packed: Packed, photo: Path, index: int) -> SegmentationEstimate:
+        return _estimate(self._sampler, packed, photo)
 
 
 class FoldModels:
@@ -82,13 +96,15 @@ class FoldModels:
         self._fold_of = folds.assign_folds(len(split.samples), count, sampling.seed)
         torch.manual_seed(sampling.seed)
         settle_normalisation(cfg.model)
-        self._card = _card(cfg, split, sampling)
-        self._trunk = folds.frozen_trunk(cfg.model, len(split.classes), default_device())
+        # Training's precision, so that the two share a frozen backbone's cached features.
+        self._in_bfloat16 = sampling.precision != "float32" and has_bfloat16(default_device())
+        self._card = _card(cfg, split, sampling.changed(precision="bfloat16" if self._in_bfloat16 else None))
+        self.network = folds.frozen_trunk(cfg.model, len(split.classes), default_device())
         # This checks the options against the network now, not after the heads have trained.
-        MCSampler([self._trunk], self._card).announce()
+        MCSampler([self.network], self._card).announce()
         self._samplers: list[MCSampler] = []
 
-        backbone = digest(*(value.cpu().numpy().tobytes() for value in self._trunk.backbone.state_dict().values()))
+        backbone = digest(*(value.cpu().numpy().tobytes() for value in self.network.backbone.state_dict().values()))
         setup = to_plain([cfg.model.backbone, cfg.model.data_preprocessor, split.steps, split.classes])
         self._heads_key = digest(backbone, setup, split.fingerprints, self._fold_of.tolist())
         self.key = digest(self._heads_key, _as_stored(sampling))
@@ -102,11 +118,12 @@ class FoldModels:
         for weights in read_checkpoint(path)["heads"]:
             head = folds.ProbeHead(len(weights["norm.running_mean"]), len(self._split.classes))
             head.load_state_dict(weights)
-            self._trunk.decode_head = head.to(default_device())
-            self._samplers.append(MCSampler([self._trunk], self._card, self._chunk_size))
+            self.network.decode_head = head.to(default_device())
+            self._samplers.append(MCSampler([self.network], self._card, self._chunk_size))
 
     def _train(self) -> list[dict[str, Tensor]]:
-        cells, labels, owners = folds.pool_cells(self._trunk, len(self._fold_of), self._split.load)
+        with torch.autocast(default_device().type, torch.bfloat16, self._in_bfloat16):
+            cells, labels, owners = folds.pool_cells(self.network, len(self._fold_of), self._split.load)
         fold_of_cell = torch.from_numpy(self._fold_of)[owners]
         heads = []
         for fold in range(self._count):
@@ -117,8 +134,8 @@ class FoldModels:
             heads.append(head.cpu().state_dict())
         return heads
 
-    def sampler_for(self, index: int) -> MCSampler:
-        return self._samplers[int(self._fold_of[index])]
+    def estimate(self, packed: Packed, photo: Path, index: int) -> SegmentationEstimate:
+        return _estimate(self._samplers[int(self._fold_of[index])], packed, photo)
 
 
 def _as_stored(sampling: Sampling) -> list[tuple[str, object]]:

@@ -4,12 +4,12 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.dist import get_dist_info, is_main_process
-from mmengine.logging import print_log
 from tqdm import tqdm
 from typing_extensions import Unpack
 
@@ -21,9 +21,11 @@ from mmfood.audit.models import HEADS_FILE, AuditModel, CheckpointModel, FoldMod
 from mmfood.audit.review_page import AuditResults, RankedPhoto, write_results
 from mmfood.audit.split import AuditedSplit
 from mmfood.audit.state import AuditState, state_file
+from mmfood.audit.trusted import Lesson, TrustedPhotos
 from mmfood.data import prelabels
 from mmfood.data.annotations import MaskFile
 from mmfood.data.classes import class_list_text
+from mmfood.data.samples import Sample
 from mmfood.errors import InputError
 from mmfood.files import PathLike, digest
 from mmfood.report.folder import OutputFolder
@@ -32,6 +34,7 @@ from mmfood.runtime.processes import JoinedTeam, wait_for_all
 from mmfood.runtime.runner import join_processes_of
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.task import task_for
+from mmfood.runtime.terminal import tell
 from mmfood.runtime.work_dirs import last_checkpoint
 from mmfood.seg import TASK
 
@@ -59,6 +62,7 @@ def audit(
     observe: Observer | None = None,
     save_as: str | None = None,
     chunk_size: int | None = None,
+    trusted: PathLike | None = None,
     **sampling: Unpack[SamplingOptions],
 ) -> AuditResults:
     """Rank a split's photos, worst annotation first. Under torchrun, only the first process gets the results.
@@ -70,6 +74,7 @@ def audit(
         lambda_: A pixel is uncertain when its entropy passes this share of ln(classes).
         observe: Called with the name, the estimate and the labels [H, W] of each photo as it is sampled.
         save_as: 'labelme' or 'coco' also writes the suggested masks as outlines.
+        trusted: A folder of a few corrected photos, to learn the masks' habitual mistakes from. They aren't ranked.
         chunk_size, sampling: As for `Inferencer`.
     """
     cfg, options = copy.deepcopy(cfg), Sampling().changed(**sampling)
@@ -87,78 +92,108 @@ def audit(
     with TASK.scope(), torch.random.fork_rng([]):
         photos = AuditedSplit(cfg, split, saved.first if saved else None)
         true_errors = photos.true_errors(clean_root) if clean_root else None
+        corrected = TrustedPhotos(trusted, photos) if trusted else None
         model: AuditModel
         if saved:
             model = CheckpointModel(cfg, photos, saved, options, chunk_size)
         else:
             model = FoldModels(cfg, photos, folds or 0, options, chunk_size)
-        _sample_missing(photos, model, folder, observe)
+        lesson = _sample_missing(photos, corrected, model, folder, observe)
     if not is_main_process():
         return AuditResults(ranking=[], comparison=[])
 
-    ranking = _rank(photos, AuditState(folder), lambda_, true_errors)
+    classes = (corrected or photos).classes
+    ranking = _rank(photos, corrected, lesson, AuditState(folder), lambda_, true_errors)
     settings = {
         "data": str(photos.listing.folder),
         "checkpoint": saved and saved.name,
         "folds": folds,
         "lambda": lambda_,
+        "trusted": trusted and str(trusted),
     }
     results = write_results(folder, ranking, settings)
-    folder.write("classes.txt", class_list_text(photos.classes))
+    folder.write("classes.txt", class_list_text(classes))
     if save_as:
-        _outline_suggestions(folder, photos, save_as)
+        _outline_suggestions(folder, photos.samples, classes, save_as)
     kept = [file for sample in photos.samples for file in (state_file(sample.name), *picture_files(sample.name))]
     folder.finish(settings, keep=[HEADS_FILE, *kept])
     return results
 
 
-def _sample_missing(photos: AuditedSplit, model: AuditModel, folder: OutputFolder, observe: Observer | None) -> None:
+def _to_rank(photos: AuditedSplit, trusted: TrustedPhotos | None) -> list[int]:
+    left_out = set(trusted.originals.values()) if trusted else set()
+    return [index for index in range(len(photos.samples)) if index not in left_out]
+
+
+def _sample_missing(
+    photos: AuditedSplit,
+    trusted: TrustedPhotos | None,
+    model: AuditModel,
+    folder: OutputFolder,
+    observe: Observer | None,
+) -> Lesson | None:
+    """Examine the photos that aren't done, and give what the trusted ones taught."""
     state, names = AuditState(folder), [sample.name for sample in photos.samples]
     setup = digest(model.key, photos.steps, photos.classes)
+    if trusted:
+        setup = digest(setup, trusted.key)
     keys = [digest(setup, fingerprint) for fingerprint in photos.fingerprints]
-    missing = [index for index, name in enumerate(names) if not state.load(name, keys[index])]
+    wanted = _to_rank(photos, trusted)
+    missing = [index for index in wanted if not state.load(names[index], keys[index])]
     changed = sum(state.load(names[index]) is not None for index in missing)
-    if changed or len(missing) < len(names):
+    if changed or len(missing) < len(wanted):
         reason = f" For {changed}, the annotation, the model or the settings changed." if changed else ""
-        print_log(f"{len(names) - len(missing)} of {len(names)} photos are done already.{reason}", "current")
+        tell(f"{len(wanted) - len(missing)} of {len(wanted)} photos are done already.{reason}")
     JoinedTeam().begin(folder)  # So every process has seen the same list, before any shortens it.
-    if missing:
+    if missing or trusted:
         model.prepare(folder)
+    lesson = Lesson(trusted, photos, model) if trusted else None
     rank, processes = get_dist_info()
     with BackgroundWriter() as writer:
         for index in tqdm(missing[rank::processes], "Auditing", unit="photo", disable=rank > 0 or not missing):
-            examination = Examination(photos, index, model.sampler_for(index))
+            examination = Examination(photos, index, model, lesson)
             if observe:
                 observe(names[index], examination.estimate, examination.labels)
             # In this order, so that a photo counts as done only once its pictures exist.
-            writer.submit(partial(examination.save_pictures, folder))
+            writer.submit(partial(examination.save_pictures, folder, (trusted or photos).classes))
             writer.submit(partial(state.save, names[index], keys[index], examination.findings()))
     wait_for_all()
+    return lesson
 
 
-def _outline_suggestions(folder: OutputFolder, photos: AuditedSplit, save_as: str) -> None:
-    writer = prelabels.OutlineWriter(save_as, folder.path, photos.classes, folder.write)
-    for sample in tqdm(photos.samples, "Outlining", unit="photo", delay=1):
+def _outline_suggestions(
+    folder: OutputFolder, samples: Sequence[Sample], classes: tuple[str, ...], save_as: str
+) -> None:
+    writer = prelabels.OutlineWriter(save_as, folder.path, classes, folder.write)
+    for sample in tqdm(samples, "Outlining", unit="photo", delay=1):
         _, mask_file = picture_files(sample.name)
         if (folder.path / mask_file).exists():  # The user may have moved it into the dataset.
             suggested = replace(sample, annotation=MaskFile(folder.path / mask_file))
-            writer.add(sample.name, sample.photo, suggested.truth(photos.classes))
+            writer.add(sample.name, sample.photo, suggested.truth(classes))
     writer.finish(writer.waiting)
 
 
 def _rank(
-    photos: AuditedSplit, state: AuditState, lambda_: float, true_errors: Mapping[str, float] | None
+    photos: AuditedSplit,
+    trusted: TrustedPhotos | None,
+    lesson: Lesson | None,
+    state: AuditState,
+    lambda_: float,
+    true_errors: Mapping[str, float] | None,
 ) -> Sequence[RankedPhoto]:
-    rows, tallies = [], []
-    for sample, version in zip(photos.samples, photos.fingerprints, strict=True):
+    examined = []
+    for index in _to_rank(photos, trusted):
+        sample = photos.samples[index]
         findings = state.load(sample.name)
         assert findings is not None
-        identity = dict(image=sample.name, photo=sample.photo, version=version)
-        rows.append(dict(identity, **measures.at_lambda(findings["measures"], lambda_)))
-        tallies.append(findings["suspects"])
-    judge = faults.Judge(tallies, photos.classes)
-    ranking: list[RankedPhoto] = []
-    for sample, row, tally in zip(photos.samples, rows, tallies, strict=True):
-        truth = dict(true_error=true_errors.get(sample.name)) if true_errors else {}
-        ranking.append({**row, **judge(tally), **truth})  # type: ignore[typeddict-item]
-    return sorted(ranking, key=lambda row: (-row["score"], row["image"]))
+        row = measures.at_lambda(findings["measures"], lambda_)
+        row.update(image=sample.name, photo=sample.photo, version=photos.fingerprints[index])
+        if true_errors:
+            row.update(true_error=true_errors.get(sample.name))
+        examined.append((row, findings["suspects"], findings["habits"]))
+    tallies = [tally for _, tally, _ in examined]
+    judge = faults.Judge(tallies, (trusted or photos).classes, lesson.false_alarms if lesson else ())
+    # Trusted photos bring many scores down to 0. The model's disputes still order those.
+    examined.sort(key=lambda photo: (-judge.of_disputes(photo[1])["score"], photo[0]["image"]))
+    ranking = [cast(RankedPhoto, row | judge(tally, habits)) for row, tally, habits in examined]
+    return sorted(ranking, key=lambda row: -row["score"])

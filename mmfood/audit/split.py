@@ -9,10 +9,10 @@ from mmfood.data.checks import inspect_all
 from mmfood.data.classes import IGNORE, ids_by_name
 from mmfood.data.folders import data_folder, name_key
 from mmfood.data.own import formats_in
-from mmfood.data.photos import read_preview, resize_map, size_of
+from mmfood.data.photos import resize_map, size_of
 from mmfood.data.samples import Listing, Sample
 from mmfood.errors import InputError, raise_problems
-from mmfood.files import PathLike, digest, file_digest
+from mmfood.files import PathLike
 from mmfood.runtime.components import building
 from mmfood.runtime.datasets import dataset_class, dataset_configs, list_dataset, tell_of
 from mmfood.runtime.estimator import Packed
@@ -35,18 +35,18 @@ class AuditedSplit:
         self.steps = to_plain(photo_steps(dict(dataset_configs(cfg))["test"]["pipeline"]))
         with building("the test pipeline"):
             self._pipeline = Compose(self.steps)
-        self.fingerprints = inspect_all(self.listing, self.samples, self._fingerprint)
+        self.fingerprints = inspect_all(self.listing, self.samples, lambda sample: sample.fingerprint(self.classes))
         raise_problems(self.listing.problems)
         tell_of([self.listing])
 
-    def _fingerprint(self, sample: Sample) -> str:
-        read_preview(sample.photo, side=1)
-        return digest(file_digest(sample.photo), sample.upright, sample.mask(self.classes).tobytes())
+    def pack(self, sample: Sample) -> Packed:
+        """Any photo, ready for the model."""
+        packed: Packed = self._pipeline(dict(img_path=str(sample.photo), upright=sample.upright))
+        return packed
 
     def load(self, index: int) -> tuple[Packed, np.ndarray]:
         """A photo packed for the model, and its labels [H, W] at its own size."""
-        sample = self.samples[index]
-        return self._pipeline(dict(img_path=str(sample.photo), upright=sample.upright)), sample.mask(self.classes)
+        return self.pack(self.samples[index]), self.samples[index].mask(self.classes)
 
     def true_errors(self, clean_root: PathLike) -> dict[str, float]:
         """For each photo that `clean_root` has too, the share of its pixels that is labelled otherwise there."""

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from mmfood.audit.faults import Suspects, guess_extents
+from mmfood.audit.faults import Dispute, Suspects, guess_extents
 from mmfood.audit.measures import Measures
 from mmfood.data.text import read_json
 from mmfood.errors import InputError
@@ -15,6 +15,8 @@ FORMAT_VERSION = 2
 class Findings(TypedDict):
     measures: Measures
     suspects: Suspects
+    habits: list[Dispute]
+    """The corrections that trusted photos lead one to expect."""
 
 
 def state_file(photo: str) -> str:
@@ -37,7 +39,9 @@ class AuditState:
             raise InputError(f"{path}: written by a newer mmfood. Upgrade, or choose another --out.")
         if entry["format_version"] == 1:
             entry["suspects"]["extents"] = guess_extents(entry["suspects"])
-        return Findings(measures=entry["measures"], suspects=entry["suspects"]) if key in (None, entry["key"]) else None
+        if key not in (None, entry["key"]):
+            return None
+        return Findings(measures=entry["measures"], suspects=entry["suspects"], habits=entry.get("habits", []))
 
     def save(self, photo: str, key: str, findings: Findings) -> None:
         entry = dict(findings, format_version=FORMAT_VERSION, key=key)

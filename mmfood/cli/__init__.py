@@ -27,11 +27,18 @@ def run(arguments: Sequence[str]) -> int:
         module = importlib.import_module(f"mmfood.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
+        command.add_argument("--verbose", action="store_true", help="show mmengine's log instead of its summary")
         command.set_defaults(run=module.run, command=name)
     args = parser.parse_args(arguments)
     try:
         if args.command != "predict":
             require_full_install(f"`mmfood {args.command}`")
+        if args.verbose:
+            os.environ["MMFOOD_VERBOSE"] = "1"
+        if _uses_mmengine(args):
+            from mmfood.runtime.terminal import quieten
+
+            quieten()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"(mmcv|mmseg|mmpretrain|mmengine|torch\.utils\.data)\b")
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -44,6 +51,13 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         print("mmfood: interrupted. What was finished is kept.", file=sys.stderr)
         return 130
+
+
+def _uses_mmengine(args: argparse.Namespace) -> bool:
+    """Predicting with an exported file must not wait for PyTorch's import."""
+    from mmfood.answers.exported import is_exported
+
+    return has_full_install() and not (args.command == "predict" and is_exported(args.checkpoint))
 
 
 def _message(error: Exception) -> str:

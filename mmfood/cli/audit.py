@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=common.at_least(2),
         help="train K small models instead of using a checkpoint (20 samples each by default)",
     )
+    parser.add_argument("--trusted", metavar="D", help="a few corrected photos, to learn habitual mistakes from")
     parser.add_argument("--clean-root", metavar="D", help="a better annotation of the same photos, to compare with")
     parser.add_argument("--split", choices=("train", "val", "test"), default="train", help="(default: train)")
     parser.add_argument(
@@ -38,7 +39,8 @@ def run(args: argparse.Namespace) -> None:
 
     cfg = common.config_from(args, args.config)
     options = {
-        name: getattr(args, name) for name in ("checkpoint", "folds", "split", "clean_root", "lambda_", "save_as")
+        name: getattr(args, name)
+        for name in ("checkpoint", "folds", "split", "trusted", "clean_root", "lambda_", "save_as")
     }
     results = audit(cfg, args.out, **options, **common.sampling_options(args))
     if not results["ranking"]:  # Only the first process has it.

@@ -11,6 +11,7 @@ from mmpretrain.structures import DataSample
 from torch import Tensor
 
 from mmfood.runtime.components import bare_model
+from mmfood.runtime.terminal import tell
 from mmfood.runtime.upstream.mmengine_private import ParamScheduler
 
 
@@ -47,7 +48,7 @@ class TwoStageTrainLoop(EpochBasedTrainLoop):
         head.local_stage.fill_(self.epoch >= self.local_begin)
         if self.epoch == self.local_begin:
             head.start_from_flat()
-            self.runner.logger.info("Second stage: the trunk is frozen, and the local heads train.")
+            tell("Second stage: the trunk is frozen, and the local heads train.")
         # Frozen weights must have no gradient at all, or the optimiser's momentum would move them.
         self.runner.model.zero_grad(set_to_none=True)
         super().run_epoch()

@@ -27,6 +27,8 @@ from mmfood.runtime.vetting import vetted_steps
 
 
 class ClassificationTask(Task):
+    """How the workflows train, run and score a classifier."""
+
     name = "mmpretrain"
     has_masks = False
     test_loop = ClassifierTestLoop

@@ -15,6 +15,8 @@ MAX_CUISINES = 200  # Each has a hidden layer of its own, of 16 MB on ResNet-50.
 
 @dataclass(frozen=True)
 class DishPhoto:
+    """A photo of a classification dataset, with its label."""
+
     name: str
     photo: Path
     dish: int

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from mmfood.data.annotations import Annotation
-from mmfood.data.photos import Size, image_size, open_image, orientation, size_of, turned
+from mmfood.data.photos import Size, image_size, open_image, orientation, read_preview, size_of, turned
 from mmfood.errors import InputError
-from mmfood.files import digest
+from mmfood.files import digest, file_digest
 
 _HEAD_BYTES = 2**16
 
@@ -46,6 +46,11 @@ class Sample:
 
     def label_digest(self) -> str:
         return digest(self.annotation.digest(), self.upright)
+
+    def fingerprint(self, classes: tuple[str, ...]) -> str:
+        """Changes whenever the photo or its mask does. Making it finds any damage in either."""
+        read_preview(self.photo, side=1)
+        return digest(file_digest(self.photo), self.upright, self.mask(classes).tobytes())
 
     def _require_size(self, annotated: Size, size: Size) -> None:
         if annotated == size:

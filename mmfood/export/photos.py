@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from mmengine.config import ConfigDict
-from mmengine.logging import print_log
 from PIL import Image
 
 from mmfood.answers.inputs import find_photos
@@ -20,6 +19,7 @@ from mmfood.data.splits import MissingSplit
 from mmfood.errors import InputError
 from mmfood.files import PathLike
 from mmfood.runtime.saved import SavedModel
+from mmfood.runtime.terminal import tell
 
 _MOST_CHECKED, _MOST_LEARNED = 8, 5000
 _CHECKED_ONE_IN = 5  # of the photos, where the data holds none out
@@ -58,7 +58,7 @@ class ExportPhotos:
         """A model that needs no photos to learn from is checked on drawn patterns, if there are no others."""
         if self.checking:
             return [read_photo(path) for path in self.checking]
-        print_log("There are no photos, so the file is checked on random patterns. Name some with --photos.", "current")
+        tell("There are no photos, so the file is checked on random patterns. Name some with --photos.")
         patterns = np.random.default_rng(0).integers(0, 256, (_MOST_CHECKED, 6, 8, 3), np.uint8)
         return [Image.fromarray(pattern).resize((320, 240)) for pattern in patterns]
 

@@ -1,6 +1,5 @@
 """Exports a model: distils it, writes the graph, checks it, and calibrates it anew."""
 
-import logging
 import os
 import tempfile
 from collections.abc import Callable, Iterable
@@ -11,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from mmengine.logging import print_log
 from typing_extensions import Unpack
 
 from mmfood.answers.calibration import DEFAULT_COVERAGE, Calibration
@@ -38,6 +36,7 @@ from mmfood.runtime.estimator import TorchEstimator
 from mmfood.runtime.exported import ExportedFile, with_metadata
 from mmfood.runtime.saved import ModelSource, SavedModel
 from mmfood.runtime.seen import signatures_seen
+from mmfood.runtime.terminal import tell, warn
 from mmfood.runtime.vetting import vetted_model, vetted_steps
 
 VIEWS = 800
@@ -92,7 +91,7 @@ def export(
         agreement = reference.agreement_of(exported)
         _require_agreement(agreement, out, "More photos, or more --views, may help.")
         if int8:
-            print_log("Quantising.", "current")
+            tell("Quantising.")
             with graph.quietly():
                 traced = quantise(traced, [framing(read_photo(path)) for path in range_photos], Path(scratch))
             exported = opened(traced)
@@ -132,7 +131,7 @@ def _trace(
     sampler.announce()
     one_pass = _ONE_PASS[task.name](networks, sampler.card, photos)
     reference = check.Reference(photos.to_check_on(), sampler, yardstick)
-    print_log("Writing the graph.", "current")
+    tell("Writing the graph.")
     for network in networks:
         network.cpu()  # Only a model's own method also moves its preprocessor.
     return graph.trace(one_pass, framing, model.name), replace(card, sampling=in_float32), reference
@@ -147,7 +146,7 @@ def _read(
     except InputError as error:
         if is_named:
             raise
-        print_log(f"The model's training data is left unused: {error}", "current", logging.WARNING)
+        warn(f"The model's training data is left unused: {error}")
         return [], None
 
 
@@ -176,7 +175,7 @@ def _plan_calibration(
     except InputError as error:
         if risk is not None:
             raise
-        print_log(f"The file won't be calibrated, since {error}", "current", logging.WARNING)
+        warn(f"The file won't be calibrated, since {error}")
         return None
     return lambda estimator: calibration_of(estimator, samples, held_out.classes, wanted, region, coverage)
 

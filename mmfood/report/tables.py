@@ -14,6 +14,7 @@ def number(value: float | None, digits: int = 2) -> str:
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, with all columns but the first aligned to the right."""
     titles = [str(title) for title in header]
     alignment = ["left"] + ["right"] * (len(titles) - 1)
     print(f"\n{tabulate(list(rows), titles, 'pipe', disable_numparse=True, colalign=alignment)}", flush=True)

@@ -1,17 +1,16 @@
 """Loads a config, and applies the command line to it."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mmengine.config import Config, ConfigDict
-from mmengine.logging import print_log
 
 from mmfood.data.splits import SPLITS
 from mmfood.errors import InputError, suggest
 from mmfood.files import PathLike
 from mmfood.runtime.schedules import scale_schedule, stage_ends
 from mmfood.runtime.shortcuts import SHORTCUTS, align_upstream_pipelines, hand_down, take_shortcuts
+from mmfood.runtime.terminal import warn
 from mmfood.runtime.upstream.patches import package_bases
 from mmfood.shipped import CONFIG_DIR
 from mmfood.shipped import config as shipped_config
@@ -129,13 +128,11 @@ def _merge_option(cfg: Config, key: str, value: object) -> None:
         else:
             current = _ABSENT
     if current == value:
-        print_log(f"--cfg-options {key} changes nothing: it is {value!r} already.", "current", logging.WARNING)
+        warn(f"--cfg-options {key} changes nothing: it is {value!r} already.")
     elif current is _ABSENT and path:
-        print_log(
+        warn(
             f"--cfg-options {key} is not in the config. It changes nothing unless its component takes "
-            f"such an argument.{suggest(path[-1], siblings)}",
-            "current",
-            logging.WARNING,
+            f"such an argument.{suggest(path[-1], siblings)}"
         )
     try:
         cfg.merge_from_dict({key: value})

@@ -1,6 +1,5 @@
 """What the datasets of both plugins share, and how a config's are found and listed."""
 
-import logging
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Generic
@@ -8,7 +7,6 @@ from typing import ClassVar, Generic
 import numpy as np
 from mmengine.config import Config, ConfigDict
 from mmengine.dataset import BaseDataset
-from mmengine.logging import print_log
 from mmengine.registry import DATASETS
 
 from mmfood.data.cache import PhotoCache
@@ -18,6 +16,7 @@ from mmfood.data.samples import AnySample, Listing
 from mmfood.data.splits import SPLITS, MissingSplit
 from mmfood.errors import raise_problems
 from mmfood.runtime.components import building, registered
+from mmfood.runtime.terminal import tell, warn
 
 
 class ListedDataset(BaseDataset, Generic[AnySample]):
@@ -121,9 +120,9 @@ def tell_of(listings: Iterable[Listing]) -> None:
     """Log what was recognised in a dataset's splits, and what was worked around, once each."""
     listings = list(listings)
     for summary in dict.fromkeys(listing.summary for listing in listings if listing.summary):
-        print_log(summary, "current")
+        tell(summary)
     for note in dict.fromkeys(note for listing in listings for note in listing.notes):
-        print_log(note, "current", logging.WARNING)
+        warn(note)
 
 
 def list_datasets(cfg: Config, splits: Sequence[str], required: bool = True) -> dict[str, ListedDataset]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 from mmengine.config import ConfigDict
-from mmengine.logging import print_log
 
 from mmfood.runtime.record import Record
+from mmfood.runtime.terminal import tell
 
 IMAGENET = dict(mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375])
 
@@ -21,7 +21,7 @@ def settle_normalisation(model: ConfigDict, start: Record | None = None) -> None
     expected = _of_timm_weights(model) if start is None else start.get("model", ConfigDict()).get("data_preprocessor")
     if expected and "mean" in expected and not _has_values(preprocessor, expected):
         preprocessor.update(mean=list(expected["mean"]), std=list(expected["std"]))
-        print_log(f"These weights expect mean={preprocessor['mean']} and std={preprocessor['std']}.", "current")
+        tell(f"These weights expect mean={preprocessor['mean']} and std={preprocessor['std']}.")
 
 
 def _has_values(preprocessor: ConfigDict, values: ConfigDict) -> bool:

@@ -1,17 +1,16 @@
 """Mixed-precision training on any device."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 from mmengine.config import ConfigDict
-from mmengine.logging import print_log
 from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS
 
 from mmfood.errors import InputError
 from mmfood.runtime.devices import default_device, has_bfloat16
+from mmfood.runtime.terminal import warn
 
 _MIXED_WRAPPERS = ("AmpOptimWrapper", "CpuAmpOptimWrapper")
 
@@ -49,7 +48,7 @@ def set_mixed_precision(wrapper: ConfigDict, amp: object) -> None:
     gains = device.type == "cuda" or has_bfloat16(device)
     wanted = gains if amp == "auto" else amp
     if wanted and not gains:
-        print_log("This device has no native bfloat16, so --amp slows it down.", "current", logging.WARNING)
+        warn("This device has no native bfloat16, so --amp slows it down.")
     if wanted and device.type != "cpu":
         wrapper.update(type="AmpOptimWrapper", dtype="bfloat16" if has_bfloat16(device) else "float16")
         return

@@ -1,16 +1,15 @@
 """ImageNet weights for a backbone: they fit exactly, or the run stops."""
 
-import logging
 import re
 from pathlib import Path
 
 import torch
 from mmengine.config import ConfigDict
-from mmengine.logging import print_log
 from mmengine.model import BaseModel, BaseModule
 from mmengine.runner import CheckpointLoader
 
 from mmfood.errors import InputError, abridge
+from mmfood.runtime.terminal import tell, warn
 from mmfood.runtime.weights import misfits, read_checkpoint, weights_of
 
 _HUB_FILE = "model.safetensors"
@@ -68,7 +67,7 @@ class PretrainedBackbone(BaseModule):
     def init_weights(self) -> None:
         init_cfg = self.init_cfg
         if not (isinstance(init_cfg, dict) and init_cfg.get("type") == "Pretrained" and init_cfg["checkpoint"]):
-            print_log("No ImageNet weights are named: training from scratch.", "current", logging.WARNING)
+            warn("No ImageNet weights are named: training from scratch.")
             self.init_cfg = init_cfg if isinstance(init_cfg, list) else None
             super().init_weights()
             return
@@ -81,7 +80,7 @@ class PretrainedBackbone(BaseModule):
             )
         self.load_state_dict(weights, strict=False)
         self.is_init = True
-        print_log(f"Loaded the ImageNet weights {source}.", "current")
+        tell(f"Loaded the ImageNet weights {source}.")
 
     def adapt_weights(self, weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         """Rename a ResNet classifier's weights to this backbone's keys."""

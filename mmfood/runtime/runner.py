@@ -1,6 +1,5 @@
-"""mmengine's Runner, able to spread over CPU processes, quieter at start-up, and clear about a config's mistakes."""
+"""mmengine's Runner, able to spread over CPU processes, quiet on the terminal, and clear about a config's mistakes."""
 
-import logging
 import uuid
 from pathlib import Path
 
@@ -15,8 +14,10 @@ from torch import nn
 from mmfood.runtime import hooks, precision  # noqa: F401  (registers their components)
 from mmfood.runtime.components import building
 from mmfood.runtime.devices import default_device, with_fast_layout
+from mmfood.runtime.hooks.progress import ProgressHook
 from mmfood.runtime.processes import join_processes
 from mmfood.runtime.run_config import save_run_config
+from mmfood.runtime.terminal import quieten
 
 _TRAINING_HOOKS = dict(
     resume=dict(type="ResumeHook"),
@@ -32,18 +33,6 @@ _SETTINGS_FOR_TESTING = (
     "visualizer",
     "default_scope",
     "randomness",
-)
-_FILE_ONLY = (
-    "\n---",
-    "Config:",
-    "Hooks will be",
-    "Distributed training is not",
-    "paramwise_options",
-    "Exp name",
-    '"FileClient"',
-    '"HardDiskBackend"',
-    "The prefix is not set",
-    "The dataset metainfo from",
 )
 
 
@@ -100,10 +89,12 @@ class FoodRunner(Runner):
 
     def build_logger(self, *args: object, **kwargs: object) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
-        for handler in logger.handlers:
-            if not isinstance(handler, logging.FileHandler):
-                handler.addFilter(lambda entry: not str(entry.msg).startswith(_FILE_ONLY))
+        quieten(logger)
         return logger
+
+    def register_hooks(self, *args: object, **kwargs: object) -> None:
+        super().register_hooks(*args, **kwargs)
+        self.register_hook(ProgressHook())
 
     def dump_config(self) -> None:
         """mmengine's own would write over the user's config, if that lies in the work directory."""

@@ -1,13 +1,11 @@
 """Shows the training photos to a frozen backbone, so that the segmenter can tell unknown food."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
 from mmengine.dataset import Compose
 from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
-from mmengine.logging import print_log
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from mmseg.models import EncoderDecoder
@@ -23,6 +21,7 @@ from mmfood.runtime.datasets import listings_of
 from mmfood.runtime.pipelines import Step, photo_steps
 from mmfood.runtime.pretrained import UnreachableWeights
 from mmfood.runtime.record import RECORD_KEY, stored_familiarity, tested_dataset
+from mmfood.runtime.terminal import warn
 from mmfood.runtime.weights import Content
 from mmfood.seg.describer import DINOV2, Describer
 
@@ -47,7 +46,7 @@ def fit_familiarity(
     try:
         describer = Describer.beside(model, (width, height), backbone)
     except UnreachableWeights as error:
-        print_log(f"This model won't tell unknown food until it is calibrated: {error}", "current", logging.WARNING)
+        warn(f"This model won't tell unknown food until it is calibrated: {error}")
         return None
     for index in tqdm(np.random.default_rng(0).permutation(len(samples)), "Describing the servings", unit="photo"):
         sample = samples[index]

@@ -1,9 +1,10 @@
 """One network's passes over one photo, and how they enter the sums at the input's size."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmfood.seg.frozen.guide import enlarge_to
@@ -44,6 +45,16 @@ class PixelPasses:
         return self._pooled.mean()
 
 
+class CellPasses(PixelPasses):
+    """For a head that names each feature cell alone. Its passes are summed by cell, and enlarged once."""
+
+    def add_to(self, moments: RunningMoments, chunks: Iterable[Tensor]) -> None:
+        def enlarged(values: Tensor) -> Tensor:
+            return F.interpolate(values[None].movedim(-1, 1), moments.size, mode="bilinear")[0].movedim(0, -1)
+
+        _add_enlarged(moments, chunks, enlarged)
+
+
 class PatchPasses:
     """Samples the patches alone, and enlarges their mean probabilities and their mutual information once.
 
@@ -59,12 +70,9 @@ class PatchPasses:
         self.cost = self._grid[0] * self._grid[1] * _PIXELS_A_PATCH_COSTS
 
     def add_to(self, moments: RunningMoments, chunks: Iterable[Tensor]) -> None:
-        patches = RunningMoments(self._grid, moments.classes, self._features.device)
-        for logits in chunks:
-            patches.add(torch.unflatten(logits, 1, self._grid).movedim(-1, 1), align_corners=False)
-        probs, entropy, information = patches.finish()
-        information = torch.zeros_like(entropy) if information is None else information
-        moments.add_summary(patches.passes, self._enlarged(probs), self._enlarged(information[..., None])[..., 0])
+        _add_enlarged(
+            moments, (torch.unflatten(logits, 1, self._grid).movedim(-1, 1) for logits in chunks), self._enlarged
+        )
 
     def features(self) -> Tensor:
         return self._features[0].mean((1, 2))
@@ -72,6 +80,18 @@ class PatchPasses:
     def _enlarged(self, values: Tensor) -> Tensor:
         """[H, W, C] from [h, w, C]."""
         return enlarge_to(self._size, values, self._guide)
+
+
+def _add_enlarged(moments: RunningMoments, chunks: Iterable[Tensor], enlarged: Callable[[Tensor], Tensor]) -> None:
+    """Sum the logits [N, C, h, w] at their own size. `enlarged` turns the sums' maps [h, w, C] into [H, W, C]."""
+    coarse = None
+    for logits in chunks:
+        coarse = coarse or RunningMoments((logits.shape[2], logits.shape[3]), moments.classes, logits.device)
+        coarse.add(logits, align_corners=False)
+    assert coarse is not None
+    probs, entropy, information = coarse.finish()
+    information = torch.zeros_like(entropy) if information is None else information
+    moments.add_summary(coarse.passes, enlarged(probs), enlarged(information[..., None])[..., 0])
 
 
 def pooled_features(outputs: object) -> Tensor:

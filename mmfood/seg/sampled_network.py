@@ -17,7 +17,7 @@ from mmfood.seg.backbones import BayesResNet, BayesResNetV1c, BayesTimmBackbone
 from mmfood.seg.frozen import FrozenSegmentor
 from mmfood.seg.fusion import inference_copy
 from mmfood.seg.gourmetnet import GourmetNetHead
-from mmfood.seg.photo_passes import PatchPasses, PhotoPasses, PixelPasses
+from mmfood.seg.photo_passes import CellPasses, PatchPasses, PhotoPasses, PixelPasses
 from mmfood.seg.segmentor import Meta
 from mmfood.uncertainty.masks import DropoutMasks
 from mmfood.uncertainty.modes import EmulatedBfloat16, PrivateRandomness
@@ -49,7 +49,8 @@ class SampledNetwork:
         height, width = inputs.shape[2:]
         if not isinstance(self._model, FrozenSegmentor):
             passes = DropoutPasses(partial(self._logits, meta, PrivateRandomness(self._seed)), inputs, masks)
-            return PixelPasses(passes, self._model.backbone, height * width, self._model.align_corners)
+            kind = CellPasses if getattr(self._model.decode_head, "is_sampled_by_cell", False) else PixelPasses
+            return kind(passes, self._model.backbone, height * width, self._model.align_corners)
         head = self._model.decode_head
         with self._in_precision():
             photos, features = self._model.backbone(inputs)

@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 import torch
-from mmengine.logging import print_log
 from mmseg.models import EncoderDecoder
 from torch import Tensor
 
@@ -19,6 +18,7 @@ from mmfood.errors import InputError, abridge
 from mmfood.files import digest
 from mmfood.runtime.devices import has_bfloat16
 from mmfood.runtime.estimator import Packed, TorchEstimator, require_finite
+from mmfood.runtime.terminal import tell
 from mmfood.seg.describer import describer_for
 from mmfood.seg.photo_passes import PhotoPasses
 from mmfood.seg.sampled_network import SampledNetwork, bears_bfloat16, samplable_layers
@@ -60,7 +60,7 @@ class MCSampler(TorchEstimator[SegmentationEstimate]):
         sampling = self.card.sampling
         if sampling.mc_samples:
             layers = ", ".join(sampling.layers)
-            print_log(f"Sampling {sampling.mc_samples} passes in {sampling.precision} at {layers}.", "current")
+            tell(f"Sampling {sampling.mc_samples} passes in {sampling.precision} at {layers}.")
 
     def masks_for(self, inputs: Tensor) -> DropoutMasks:
         sampling = self.card.sampling

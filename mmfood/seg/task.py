@@ -31,6 +31,8 @@ _SERVINGS = "ServingMetric"
 
 
 class SegmentationTask(Task):
+    """How the workflows train, sample and score a segmenter."""
+
     name = "mmseg"
     has_masks = True
     test_loop = MCDropoutTestLoop

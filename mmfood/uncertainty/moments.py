@@ -18,13 +18,13 @@ class RunningMoments:
     """Float32 sums over passes at `size` (height, width). In half precision they would invent uncertainty."""
 
     def __init__(self, size: tuple[int, int], classes: int, device: torch.device) -> None:
-        self.passes, self.classes = 0, classes
+        self.passes, self.size, self.classes = 0, size, classes
         self._probs = torch.zeros(*size, classes, device=device)
         self._neg_entropy = torch.zeros(size, device=device)
 
     def add(self, logits: Tensor, align_corners: bool) -> None:
         """Add passes [N, C, h, w], enlarging them to the sums' size."""
-        height, width = self._neg_entropy.shape
+        height, width = self.size
         self.passes += len(logits)
         if logits.shape[2:] == (height, width):
             self._add_band(slice(None), logits.float().movedim(1, -1))

@@ -2,22 +2,24 @@
 
 import argparse
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from cleanlab.segmentation.rank import get_label_quality_scores
-from PIL import Image
 
 from mmfood.answers import SegmentationEstimate
 from mmfood.apis import load_config, open_split, print_table
 from mmfood.audit import audit
-from mmfood.data import IGNORE, Listing, read_photo
+from mmfood.data import IGNORE, Listing, Sample, read_photo
 from projects import study
+from projects.noisy_labels.copies import write_split
 from projects.noisy_labels.damage import DAMAGE, fault_of
 
 DAMAGED_SHARE = 0.2
 MEASURES = ("score", "EM1", "EM2", "EM3", "mean_entropy", "cleanlab", "random", "named_rightly")
+MEASURES += ("score_skipping", "cleanlab_skipping")
 
 
 def made_room_for(path: Path) -> Path:
@@ -30,17 +32,18 @@ def write_copy(splits: dict[str, Listing], root: Path, kinds: list[str], seed: i
     rng, train = np.random.default_rng(seed), splits["train"]
     chosen = rng.permutation(len(train.samples))[: round(DAMAGED_SHARE * len(train.samples)) if kinds else 0]
     damage = {train.samples[index].photo: kinds[turn % len(kinds)] for turn, index in enumerate(chosen)}
-    made_room_for(root / "classes.txt").write_text("\n".join(train.classes), encoding="utf-8")
     faults = {}
+
+    def redraw(sample: Sample, clean: np.ndarray) -> np.ndarray:
+        if sample.photo not in damage or not np.setdiff1d(clean, [0, IGNORE]).size:
+            return clean
+        kind = damage[sample.photo]
+        spoiled = DAMAGE[kind](np.array(read_photo(sample.photo)), clean, len(train.classes), rng)
+        faults[sample.name] = fault_of(kind, clean, spoiled)
+        return spoiled
+
     for name, split in splits.items():
-        for sample in split.samples:
-            mask = sample.mask(split.classes)
-            if sample.photo in damage and np.setdiff1d(mask, [0, IGNORE]).size:
-                kind, clean = damage[sample.photo], mask
-                mask = DAMAGE[kind](np.array(read_photo(sample.photo)), clean, len(split.classes), rng)
-                faults[sample.name] = fault_of(kind, clean, mask)
-            Image.fromarray(mask).save(made_room_for(root / name / "masks" / f"{sample.name}.png"))
-            study.link(root / name / "img" / f"{sample.name}{sample.photo.suffix}", sample.photo)
+        write_split(root / name, split.samples, split.classes, redraw)
     return faults
 
 
@@ -56,12 +59,18 @@ def audited(args: argparse.Namespace, folder: Path, planted: dict[str, str]) -> 
     cfg = load_config(args.config, data_root=folder / "data")
     result = audit(cfg, folder / "audit", folds=args.folds, clean_root=args.out / "clean", observe=ask_cleanlab)
     rows, tenth = result["ranking"], result["comparison"][-1]
-    names = [row["image"] for row in rows]
-    worst = [row["image"] for row in sorted(rows, key=lambda row: -row["true_error"])][: tenth["photos"]]
-    picked = sorted(names, key=lambda name: float((folder / "cleanlab" / f"{name}.txt").read_text()))
-    named = [row["kind"] == planted[row["image"]] for row in rows[: len(worst)] if row["image"] in planted]
-    cleanlab = len({*worst} & {*picked[: len(worst)]}) / len(worst)
-    return dict(tenth["overlap"], cleanlab=cleanlab, named_rightly=float(np.mean(named)), ranking=names)
+    names, count = [row["image"] for row in rows], tenth["photos"]
+    worst = {row["image"] for row in sorted(rows, key=lambda row: -row["true_error"])[:count]}
+    by_cleanlab = sorted(names, key=lambda name: float((folder / "cleanlab" / f"{name}.txt").read_text()))
+    named = [row["kind"] == planted[row["image"]] for row in rows[:count] if row["image"] in planted]
+
+    def overlap(order: list[str], skipped: Sequence[str] = ()) -> float:
+        picked = [name for name in order if name in worst or name not in skipped][:count]
+        return len(worst.intersection(picked)) / count
+
+    measured = dict(tenth["overlap"], cleanlab=overlap(by_cleanlab), named_rightly=float(np.mean(named)))
+    measured.update(score_skipping=overlap(names, args.skip), cleanlab_skipping=overlap(by_cleanlab, args.skip))
+    return dict(measured, ranking=names)
 
 
 def retrained(args: argparse.Namespace, folder: Path, seed: int, ranking: list[str]) -> list[float]:
@@ -80,11 +89,12 @@ def retrained(args: argparse.Namespace, folder: Path, seed: int, ranking: list[s
 
 def main() -> None:
     parser = study.start("noisy_labels", __doc__)
-    parser.add_argument("--config", default="bayes_gourmetnet_custom_small")
+    parser.add_argument("--config", default="bayes_dinov2_custom")
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="of the mixed damage")
     parser.add_argument("--kind-seeds", type=int, nargs="*", default=[1], help="of each kind of damage alone")
     parser.add_argument("--retrain-seeds", type=int, nargs="*", default=[1], help="some of --seeds")
+    parser.add_argument("--skip", nargs="+", default=[], help="photos whose original annotation is itself wrong")
     parser.add_argument("--epochs", type=int, help="of the retraining")
     parser.add_argument("--input-size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="of the retraining")
     args = parser.parse_args()

@@ -8,7 +8,6 @@ from helpers import DEMO, contents, failure, mmfood, pixels, read_csv, read_json
 from mmfood import InputError
 from mmfood.apis import load_config
 from mmfood.audit import audit, folds
-from mmfood.audit.examination import Examination
 from mmfood.seg import MCSampler
 
 DAMAGED = {"plate_003", "plate_010"}
@@ -67,7 +66,7 @@ def test_resuming_redoes_only_what_changed(run, noisy, segmenter):
 
 
 def test_no_fold_model_sees_the_photos_that_it_scores(noisy, monkeypatch):
-    cell_owners, photos_seen_by, head_of_sampler, scored = [], {}, {}, []
+    cell_owners, photos_seen_by, scored = [], {}, []
     pool_cells, train_probe = folds.pool_cells, folds.train_probe
 
     def watched_pool(*args):
@@ -80,19 +79,18 @@ def test_no_fold_model_sees_the_photos_that_it_scores(noisy, monkeypatch):
         photos_seen_by[head.conv_seg.bias.sum().item()] = set(cell_owners[0][allowed].tolist())
         return head
 
-    def watched_sampler(networks, *args):
-        sampler = MCSampler(networks, *args)
-        head_of_sampler[sampler] = networks[0].decode_head.conv_seg.bias.sum().item()
-        return sampler
+    class WatchedSampler(MCSampler):
+        def __init__(self, networks, *args):
+            super().__init__(networks, *args)
+            self.head = networks[0].decode_head.conv_seg.bias.sum().item()
 
-    def watched_examination(split, index, sampler):
-        scored.append((index, photos_seen_by[head_of_sampler[sampler]]))
-        return Examination(split, index, sampler)
+        def estimate(self, batch):
+            scored.append((int(Path(batch[0]["data_samples"].img_path).stem[-3:]), photos_seen_by[self.head]))
+            return super().estimate(batch)
 
     monkeypatch.setattr(folds, "pool_cells", watched_pool)
     monkeypatch.setattr(folds, "train_probe", watched_training)
-    monkeypatch.setattr("mmfood.audit.models.MCSampler", watched_sampler)
-    monkeypatch.setattr("mmfood.audit.run.Examination", watched_examination)
+    monkeypatch.setattr("mmfood.audit.models.MCSampler", WatchedSampler)
     arguments = "audit", DEMO / "segmenter.py", "--data-root", noisy, "--folds", 3, "--out", "out", "--mc-samples"
     mmfood(*arguments, 2)
     assert [(photo, photo in seen, len(seen)) for photo, seen in scored] == [(photo, False, 32) for photo in range(48)]

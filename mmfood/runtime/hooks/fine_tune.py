@@ -13,6 +13,7 @@ from mmfood.errors import abridge
 from mmfood.runtime.components import bare_model
 from mmfood.runtime.pretrained import skip_initial_weights
 from mmfood.runtime.record import has_same_outputs, metainfo_in, metainfo_of
+from mmfood.runtime.terminal import tell
 from mmfood.runtime.upstream.mmengine_private import is_resuming, is_training, load_source
 from mmfood.runtime.weights import Content, weights_of
 
@@ -50,9 +51,7 @@ class FineTuneHook(Hook):
         checkpoint["state_dict"] = weights
         known = set(map(name_key, before.get("classes", ())))
         added = [name for name in now.get("classes", ()) if name_key(name) not in known]
-        runner.logger.info(
-            f"{load_source(runner)} keeps what it knows of the data's classes. New to it: {abridge(added) or 'none'}."
-        )
+        tell(f"{load_source(runner)} keeps what it knows of the data's classes. New to it: {abridge(added) or 'none'}.")
 
 
 def _copy_rows(trained: Tensor, old_names: Sequence[str], fresh: Tensor, new_names: Sequence[str]) -> None:

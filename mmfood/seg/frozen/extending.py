@@ -4,7 +4,6 @@ import torch
 import torch.nn.functional as F
 from mmengine.config import Config
 from mmengine.hooks import Hook
-from mmengine.logging import print_log
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from torch import Tensor
@@ -16,6 +15,7 @@ from mmfood.runtime.components import bare_model
 from mmfood.runtime.config import configure
 from mmfood.runtime.datasets import dataset_class, dataset_configs
 from mmfood.runtime.saved import Checkpoint, SavedModel
+from mmfood.runtime.terminal import tell
 from mmfood.seg.frozen.head import Patches, PatchHead
 
 _REPLAYED_PATCHES = 1024  # in each step
@@ -87,7 +87,7 @@ def configure_extension(cfg: Config, checkpoint: Checkpoint) -> None:
     # Its stored examples describe patches at that scale.
     if size := next((step.get("size") for step in record["pipeline"] if step["type"] == "LoadPhoto"), None):
         configure(cfg, input_size=size)
-    print_log(f"Extending {checkpoint.path}, at its own input size of {size}.", "current")
+    tell(f"Extending {checkpoint.path}, at its own input size of {size}.")
     for _, options in dataset_configs(cfg):
         if not (kind := dataset_class(options)) or not kind.is_users_own:
             raise InputError("--extend reads your own photos. Use the config bayes_dinov2_custom.")

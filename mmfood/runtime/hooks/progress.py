@@ -1,0 +1,61 @@
+"""Progress bars for a Runner, in place of mmengine's line for every few steps."""
+
+from collections.abc import Mapping
+
+from mmengine.dist import is_main_process
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from tqdm import tqdm
+
+from mmfood.runtime.terminal import is_verbose, tell
+
+_SCORES_SHOWN = 3  # The log file has all of them.
+
+
+class ProgressHook(Hook):
+    """One bar spans a whole training, and each validation leaves a line with its scores."""
+
+    priority = "LOWEST"  # after any hook that has a bar of its own
+
+    def __init__(self) -> None:
+        self._training = self._scoring = tqdm(disable=True)
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        if self._training.disable:
+            self._training = _bar("Training", runner.max_iters, "step", initial=runner.iter)
+
+    def after_train_iter(self, runner: Runner, *_: object, **__: object) -> None:
+        loss = runner.message_hub.log_scalars.get("train/loss")
+        shown = f", loss {loss.mean(len(runner.train_dataloader)):.3f}" if loss else ""
+        self._training.set_postfix_str(f"epoch {runner.epoch + 1}{shown}", refresh=False)
+        self._training.update()
+
+    def after_train(self, runner: Runner) -> None:
+        self._training.close()
+
+    def before_val_epoch(self, runner: Runner) -> None:
+        self._scoring = _bar("Validating", len(runner.val_dataloader), "batch", leave=False)
+
+    def after_val_iter(self, runner: Runner, *_: object, **__: object) -> None:
+        self._scoring.update()
+
+    def after_val_epoch(self, runner: Runner, metrics: Mapping[str, object] | None = None) -> None:
+        self._scoring.close()
+        scores = [f"{name} {value:.1f}" for name, value in (metrics or {}).items() if isinstance(value, float)]
+        if scores and not is_verbose():
+            tell(f"On the held-out photos after epoch {runner.epoch}: {', '.join(scores[:_SCORES_SHOWN])}")
+
+    def before_test_epoch(self, runner: Runner) -> None:
+        self._scoring = _bar("Testing", len(runner.test_dataloader), "batch")
+
+    def after_test_iter(self, runner: Runner, *_: object, **__: object) -> None:
+        self._scoring.update()
+
+    def after_test_epoch(self, runner: Runner, metrics: Mapping[str, object] | None = None) -> None:
+        self._scoring.close()
+
+
+def _bar(title: str, total: int, unit: str, initial: int = 0, leave: bool = True) -> tqdm:
+    if is_verbose() or not is_main_process():
+        return tqdm(disable=True)
+    return tqdm(desc=title, total=total, unit=unit, initial=initial, leave=leave, mininterval=1)
