@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-gpu test-package test-pythons test-onedl benchmark
+.PHONY: install demo docs test test-gpu test-package test-pythons test-onedl benchmark
 
 install: $(VENV)/.installed
 
@@ -18,7 +18,11 @@ $(VENV)/.installed-%: $(VENV)/.installed
 demo: install
 	$(BIN)/mmfood demo
 
-test: $(VENV)/.installed-dev
+docs: $(VENV)/.installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs
+	@echo "The manual and the API reference: build/docs/docs/index.html"
+
+test: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
