@@ -64,7 +64,7 @@ def fit_serving_rule(photos: Sequence[ServingEvidence], risk: float, coverage: f
             tuple(fit_logistic(signs[chosen], is_right[chosen], np.array(_NETWORKS_OWN), _PULL).tolist())
         )
 
-    # The threshold meets each serving with a confidence that was fitted without its photo, as a new one's will be.
+    # The threshold is chosen on cross-validated confidences, since those behave like a new photo's.
     unseen_confidence = np.zeros(len(signs))
     for fold in range(_FOLDS):
         left_out = photo_of % _FOLDS == fold
@@ -87,7 +87,8 @@ def _least_sure(
         wrong += not is_right[index]
         squares += 2 * sure_in_photo[photo_of[index]] + 1
         sure_in_photo[photo_of[index]] += 1
-        margin = squares / count  # How many sure servings the photo of a typical one has.
+        # One more photo that is all wrong would add this many: the sure servings a photo, averaged over servings.
+        margin = squares / count
         ends_a_tie = count == len(order) or confidence[order[count]] < confidence[index]
         if ends_a_tie and wrong + margin <= risk * (count + margin):
             threshold = float(confidence[index])

@@ -108,9 +108,10 @@ def add_familiarity(model: SavedModel, data_root: PathLike, ann_format: str | No
 
 def _require_free(out: Path, model: SavedModel) -> None:
     """Only an earlier calibration of the very same weights may be replaced."""
-    if is_exported(out) != bool(model.exported):
-        advice = "Give it that suffix" if model.exported else "To make one, use `mmfood export --risk`"
-        raise InputError(f"{out}: only the copy of an exported file ends in .onnx, and it must. {advice}.")
+    if model.exported and not is_exported(out):
+        raise InputError(f"{out}: the model is an exported file, so its calibrated copy must end in .onnx too.")
+    if is_exported(out) and not model.exported:
+        raise InputError(f"{out}: a checkpoint's copy is a checkpoint. For an .onnx file, use `mmfood export --risk`.")
     if not out.exists():
         return
     if out.is_file() and not any(map(out.samefile, model.paths)):

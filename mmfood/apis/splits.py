@@ -104,7 +104,7 @@ def _leave_out_seen(listing: Listing, options: ConfigDict, model: SavedModel, is
     if listing.samples and not unseen:
         raise AllSeen(
             f"{listing.folder}: {model.name} trained on all its {len(listing.samples)} photos, or on copies of them. "
-            f"Add others in a val folder. `train` holds some out by itself from {FEWEST_TO_HOLD_OUT} photos on."
+            f"Add others in a val folder. With {FEWEST_TO_HOLD_OUT} photos or more, `train` holds some out by itself."
         )
     if seen:
         listing.notes.append(

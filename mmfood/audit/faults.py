@@ -28,7 +28,7 @@ _SMALLEST_FAULT = 0.004  # of the photo
 _CLEAR_SUSPICION = 0.5  # The label has under half the probability of the predicted class.
 _FOOD_DOUBT_POWER = 5  # A label with an eighth of the prediction's probability then counts half.
 _PHOTOS_TO_LEARN_A_FOOD = 0.5  # With one other photo of a food, a claim about it counts two thirds.
-_FALSE_ALARM_QUANTILE = 0.8  # of the trusted photos' scores. The highest may be that of one odd photo.
+_FALSE_ALARM_QUANTILE = 0.9  # Of ten trusted photos' scores, this takes the second highest.
 
 Dispute = tuple[int, int, float]
 """An annotated class, the class that some of it is taken for, and how much, in shares of the labelled pixels."""
@@ -131,13 +131,14 @@ class Judge:
     def __init__(
         self, tallies: Sequence[Suspects], classes: Sequence[str], false_alarms: Sequence[Suspects] = ()
     ) -> None:
-        self._classes = classes
+        self._classes, tallies = classes, [*tallies, *false_alarms]
         self._photos = Counter(label for tally in tallies for label, _ in tally["areas"])
         self._mix_ups: dict[tuple[int, int], float] = defaultdict(float)
         for tally in tallies:
             for pair, share in _mix_ups(tally).items():
                 self._mix_ups[pair] += share
-        scores = [self.of_disputes(tally)["score"] for tally in false_alarms] or [0]
+        scores = sorted(self.of_disputes(tally)["score"] for tally in false_alarms)
+        scores = scores[:-1] or scores or [0]  # The highest may be that of one odd photo.
         self._usual_score = float(np.quantile(scores, _FALSE_ALARM_QUANTILE, method="higher"))
 
     def __call__(self, tally: Suspects, habits: Sequence[Dispute] = ()) -> Verdict:

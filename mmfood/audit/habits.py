@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.spatial.distance import cdist
 
+from mmfood.audit.faults import tally_pairs
 from mmfood.data.classes import IGNORE
 from mmfood.data.photos import size_of
 
@@ -33,6 +34,11 @@ class Correction(NamedTuple):
     """Class ids [H, W]."""
     meant: np.ndarray
     """Class ids [H, W]."""
+
+    @property
+    def changed(self) -> np.ndarray:
+        """[H, W], without the pixels that either mask ignores."""
+        return np.asarray((self.drawn != self.meant) & (self.drawn != IGNORE) & (self.meant != IGNORE))
 
 
 class Expected(NamedTuple):
@@ -59,7 +65,8 @@ class Habits:
     def __init__(self, corrections: Sequence[Correction]) -> None:
         self._mean_look = np.mean([photo.patches.mean((0, 1), dtype=np.float32) for photo in corrections], axis=0)
         self._meant: dict[int, list[int]] = {}
-        for drawn, meant in sorted({pair for photo in corrections for pair in _changes(photo)}):
+        changes = [tally_pairs(photo.drawn, photo.meant, photo.changed) for photo in corrections]
+        for drawn, meant in sorted({(drawn, meant) for tally in changes for drawn, meant, _ in tally}):
             self._meant.setdefault(drawn, []).append(meant)
         self._fitted = {label: self._fit(label, corrections) for label in self._meant}
 
@@ -106,13 +113,6 @@ class Habits:
         looks /= np.linalg.norm(looks, axis=1, keepdims=True).clip(min=1e-6)
         around = [cv2.blur(share, (side, side), borderType=cv2.BORDER_REPLICATE) for side in _NEIGHBOURHOODS]
         return _Patches(looks, np.stack(around, -1)[share > 0])
-
-
-def _changes(photo: Correction) -> set[tuple[int, int]]:
-    """Each pair of a drawn label and a class that some of it was changed to."""
-    changed = (photo.drawn != photo.meant) & (photo.drawn != IGNORE) & (photo.meant != IGNORE)
-    pairs = np.unique(photo.drawn[changed].astype(int) * 256 + photo.meant[changed])
-    return {divmod(int(pair), 256) for pair in pairs}
 
 
 def _kernel(first: _Patches, second: _Patches) -> np.ndarray:

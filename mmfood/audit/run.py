@@ -92,18 +92,19 @@ def audit(
     with TASK.scope(), torch.random.fork_rng([]):
         photos = AuditedSplit(cfg, split, saved.first if saved else None)
         true_errors = photos.true_errors(clean_root) if clean_root else None
-        corrected = TrustedPhotos(trusted, photos) if trusted else None
+        trusted_photos = TrustedPhotos(trusted, photos) if trusted else None
         model: AuditModel
         if saved:
             model = CheckpointModel(cfg, photos, saved, options, chunk_size)
         else:
             model = FoldModels(cfg, photos, folds or 0, options, chunk_size)
-        lesson = _sample_missing(photos, corrected, model, folder, observe)
+        lesson = Lesson(trusted_photos, photos, model) if trusted_photos else None
+        _sample_missing(photos, lesson, model, folder, observe)
     if not is_main_process():
         return AuditResults(ranking=[], comparison=[])
 
-    classes = (corrected or photos).classes
-    ranking = _rank(photos, corrected, lesson, AuditState(folder), lambda_, true_errors)
+    classes, ranked = _classes(photos, lesson), [photos.samples[index] for index in _to_rank(photos, lesson)]
+    ranking = _rank(photos, lesson, AuditState(folder), lambda_, true_errors)
     settings = {
         "data": str(photos.listing.folder),
         "checkpoint": saved and saved.name,
@@ -114,40 +115,41 @@ def audit(
     results = write_results(folder, ranking, settings)
     folder.write("classes.txt", class_list_text(classes))
     if save_as:
-        _outline_suggestions(folder, photos.samples, classes, save_as)
-    kept = [file for sample in photos.samples for file in (state_file(sample.name), *picture_files(sample.name))]
+        _outline_suggestions(folder, ranked, classes, save_as)
+    kept = [file for sample in ranked for file in (state_file(sample.name), *picture_files(sample.name))]
     folder.finish(settings, keep=[HEADS_FILE, *kept])
     return results
 
 
-def _to_rank(photos: AuditedSplit, trusted: TrustedPhotos | None) -> list[int]:
-    left_out = set(trusted.originals.values()) if trusted else set()
+def _classes(photos: AuditedSplit, lesson: Lesson | None) -> tuple[str, ...]:
+    return lesson.trusted.classes if lesson else photos.classes
+
+
+def _to_rank(photos: AuditedSplit, lesson: Lesson | None) -> list[int]:
+    left_out = set(lesson.trusted.originals.values()) if lesson else set()
     return [index for index in range(len(photos.samples)) if index not in left_out]
 
 
 def _sample_missing(
-    photos: AuditedSplit,
-    trusted: TrustedPhotos | None,
-    model: AuditModel,
-    folder: OutputFolder,
-    observe: Observer | None,
-) -> Lesson | None:
-    """Examine the photos that aren't done, and give what the trusted ones taught."""
+    photos: AuditedSplit, lesson: Lesson | None, model: AuditModel, folder: OutputFolder, observe: Observer | None
+) -> None:
     state, names = AuditState(folder), [sample.name for sample in photos.samples]
     setup = digest(model.key, photos.steps, photos.classes)
-    if trusted:
-        setup = digest(setup, trusted.key)
+    if lesson:
+        setup = digest(setup, lesson.trusted.key)
     keys = [digest(setup, fingerprint) for fingerprint in photos.fingerprints]
-    wanted = _to_rank(photos, trusted)
+    wanted = _to_rank(photos, lesson)
     missing = [index for index in wanted if not state.load(names[index], keys[index])]
     changed = sum(state.load(names[index]) is not None for index in missing)
     if changed or len(missing) < len(wanted):
         reason = f" For {changed}, the annotation, the model or the settings changed." if changed else ""
         tell(f"{len(wanted) - len(missing)} of {len(wanted)} photos are done already.{reason}")
-    JoinedTeam().begin(folder)  # So every process has seen the same list, before any shortens it.
-    if missing or trusted:
+    # This waits for all processes, so that each has listed the unfinished photos before any finishes one.
+    JoinedTeam().begin(folder)
+    if missing or lesson:
         model.prepare(folder)
-    lesson = Lesson(trusted, photos, model) if trusted else None
+    if lesson:
+        lesson.learn()
     rank, processes = get_dist_info()
     with BackgroundWriter() as writer:
         for index in tqdm(missing[rank::processes], "Auditing", unit="photo", disable=rank > 0 or not missing):
@@ -155,10 +157,9 @@ def _sample_missing(
             if observe:
                 observe(names[index], examination.estimate, examination.labels)
             # In this order, so that a photo counts as done only once its pictures exist.
-            writer.submit(partial(examination.save_pictures, folder, (trusted or photos).classes))
+            writer.submit(partial(examination.save_pictures, folder, _classes(photos, lesson)))
             writer.submit(partial(state.save, names[index], keys[index], examination.findings()))
     wait_for_all()
-    return lesson
 
 
 def _outline_suggestions(
@@ -175,14 +176,13 @@ def _outline_suggestions(
 
 def _rank(
     photos: AuditedSplit,
-    trusted: TrustedPhotos | None,
     lesson: Lesson | None,
     state: AuditState,
     lambda_: float,
     true_errors: Mapping[str, float] | None,
 ) -> Sequence[RankedPhoto]:
     examined = []
-    for index in _to_rank(photos, trusted):
+    for index in _to_rank(photos, lesson):
         sample = photos.samples[index]
         findings = state.load(sample.name)
         assert findings is not None
@@ -192,7 +192,7 @@ def _rank(
             row.update(true_error=true_errors.get(sample.name))
         examined.append((row, findings["suspects"], findings["habits"]))
     tallies = [tally for _, tally, _ in examined]
-    judge = faults.Judge(tallies, (trusted or photos).classes, lesson.false_alarms if lesson else ())
+    judge = faults.Judge(tallies, _classes(photos, lesson), lesson.false_alarms if lesson else ())
     # Trusted photos bring many scores down to 0. The model's disputes still order those.
     examined.sort(key=lambda photo: (-judge.of_disputes(photo[1])["score"], photo[0]["image"]))
     ranking = [cast(RankedPhoto, row | judge(tally, habits)) for row, tally, habits in examined]

@@ -25,11 +25,11 @@ class AuditedSplit:
     """Build it inside the task's scope. `fingerprints` change whenever a photo or its annotation does."""
 
     def __init__(self, cfg: Config, split: str, checkpoint: Checkpoint | None) -> None:
-        self._options = split_options(cfg, split)
-        kind = dataset_class(self._options)
+        self.options = split_options(cfg, split)
+        kind = dataset_class(self.options)
         if kind and kind.is_users_own and split == "train":
-            self._options.hold_out = 0  # Held-out photos can be badly labelled too.
-        dataset = list_as_trained(self._options, checkpoint) if checkpoint else list_dataset(self._options)
+            self.options.hold_out = 0  # Held-out photos can be badly labelled too.
+        dataset = list_as_trained(self.options, checkpoint) if checkpoint else list_dataset(self.options)
         self.listing: Listing[Sample] = dataset.listing
         self.samples, self.classes = self.listing.samples, self.listing.classes
         self.steps = to_plain(photo_steps(dict(dataset_configs(cfg))["test"]["pipeline"]))
@@ -72,7 +72,7 @@ class AuditedSplit:
         return {sample.name: share or 0.0 for sample, share in zip(shared, errors, strict=True)}
 
     def _list_clean(self, clean_root: PathLike) -> Listing[Sample]:
-        options = {key: value for key, value in self._options.items() if key not in ("indices", "exclude")}
+        options = {key: value for key, value in self.options.items() if key not in ("indices", "exclude")}
         options["data_root"] = root = data_folder(str(clean_root))
         if options["type"] == "UECFoodPixDataset":
             options["type"] = "UECFoodPixCompleteDataset"

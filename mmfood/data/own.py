@@ -200,7 +200,10 @@ def _listed_classes(class_list: Path, labels: set[str]) -> tuple[str, ...]:
     if not any(map(is_background, listed[1:])):
         return listed
     if name_key(listed[0]) not in labels:
-        raise InputError(f"{class_list}: {listed[0]!r} stands above the background, but is no label. Remove the line.")
+        raise InputError(
+            f"{class_list}: {listed[0]!r} stands above the background, but no annotation uses it. If it is a title, "
+            "remove the line."
+        )
     return classes_from_labels(listed)
 
 

@@ -41,7 +41,7 @@ def pick_split(
         listings = _divided(listings["train"], HELD_OUT_SHARE if hold_out is None else hold_out, root)
     chosen = listings.get(split) or (listings.get("val") if split == "test" else None)
     if chosen is None:
-        hint = f" Some are held out from {FEWEST_TO_HOLD_OUT} photos on." if list(listings) == ["train"] else ""
+        hint = f" It needs {FEWEST_TO_HOLD_OUT} photos to hold some out." if list(listings) == ["train"] else ""
         raise MissingSplit(f"{root}: has no {split} split, only {' and '.join(listings) or 'other files'}.{hint}")
     counts = ", ".join(f"{len(listing.samples)} {name}" for name, listing in listings.items())
     held = f" ({chosen.hold_out['share']:.0%} held out by name, as the data names none)" if chosen.hold_out else ""

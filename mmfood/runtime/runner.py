@@ -1,6 +1,7 @@
 """mmengine's Runner, able to spread over CPU processes, quiet on the terminal, and clear about a config's mistakes."""
 
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 from mmengine.config import Config, ConfigDict
@@ -94,7 +95,13 @@ class FoodRunner(Runner):
 
     def register_hooks(self, *args: object, **kwargs: object) -> None:
         super().register_hooks(*args, **kwargs)
-        self.register_hook(ProgressHook())
+        self._progress = ProgressHook()
+        self.register_hook(self._progress)
+
+    def train(self) -> nn.Module:
+        with closing(self._progress):  # An error's message then starts on a line of its own.
+            model: nn.Module = super().train()
+        return model
 
     def dump_config(self) -> None:
         """mmengine's own would write over the user's config, if that lies in the work directory."""

@@ -41,7 +41,7 @@ def _set_dataset_option(cfg: Config, key: str, value: object) -> None:
     if key != "data_root":
         datasets = [dataset for dataset in datasets if "split" in dataset]
     if not datasets:
-        raise InputError(f"{key} works on mmfood's datasets, and this config has none that it could reach.")
+        raise InputError(f"{key} works on mmfood's datasets, and this config has none that takes it.")
     if key in ("data_root", "exclude"):
         value = str(Path(str(value)).expanduser().resolve())
     for dataset in datasets:

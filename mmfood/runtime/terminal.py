@@ -3,6 +3,7 @@
 import logging
 import os
 
+from mmengine.dist import is_main_process
 from mmengine.logging import MMLogger
 from tqdm import tqdm
 
@@ -39,6 +40,8 @@ class _QuietHandler(logging.Handler):
     _last_line = ""
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno < logging.ERROR and not is_main_process():  # It may have joined others since it was made.
+            return
         message = record.getMessage()
         is_warning = record.levelno >= logging.WARNING and not message.startswith(_HARMLESS_WARNINGS)
         line = f"Warning: {message}" if is_warning else message

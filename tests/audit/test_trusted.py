@@ -97,16 +97,21 @@ def test_corrected_photos_teach_the_audit_a_food_that_the_data_lacks(habitual, p
     assert "7 of 7 photos are done already" in capsys.readouterr().out and read_csv("out/ranking.csv") == ranking
     mmfood(*habitual, *trust(plates, [5]))
     assert "0 of 6 photos are done already" in capsys.readouterr().out
+    assert not Path("out/suggested/plate_005.png").exists()
 
 
 def test_predictions_stand_in_where_the_data_lacks_the_trusted_photos(habitual, plates, capsys):
     mmfood(*habitual, *trust(plates, [20, 21], "rice salad tomato salmon steak"))
-    assert "predictions stand in" in capsys.readouterr().out and len(read_csv("out/ranking.csv")) == 12
+    assert "from the model's predictions" in capsys.readouterr().out and len(read_csv("out/ranking.csv")) == 12
 
 
 def test_what_cannot_be_trusted_is_refused(habitual, segmenter, capsys):
-    assert "none is left to rank" in failure(capsys, *habitual, "--trusted", "data")
+    assert "part of the data under audit" in failure(capsys, *habitual, "--trusted", "data")
+    assert "none is left to rank" in failure(capsys, *habitual, "--trusted", shutil.copytree("data", "copy"))
     assert "nowhere" in failure(capsys, *habitual, "--trusted", "nowhere")
     mmfood("predict", segmenter, "data/train/img/plate_000.jpg", "--out", "drafts", "--save-as", "labelme")
     assert "no corrected annotation" in failure(capsys, *habitual, "--trusted", "drafts")
+    mmfood("predict", segmenter, "data/train/img", "--out", "coco", "--save-as", "coco", "--mc-samples", 0)
+    save("coco/coco.json", Path("coco/coco.json").read_text() + " ")
+    assert "doesn't say which were corrected" in failure(capsys, *habitual, "--trusted", "coco")
     assert not Path("out").exists()

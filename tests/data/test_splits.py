@@ -62,7 +62,7 @@ def test_few_photos_or_a_share_of_0_hold_none_out(flat):
     for path in [*flat.glob("*/plate_0[2-9]*"), *flat.glob("*/plate_1*")]:
         path.unlink()
     assert len(list_own(flat, "train").samples) == 20
-    with pytest.raises(MissingSplit, match="Some are held out from 30 photos on"):
+    with pytest.raises(MissingSplit, match="It needs 30 photos to hold some out"):
         list_own(flat, "val")
 
 

@@ -109,7 +109,7 @@ def _read_description(tree: Tree, path: Path) -> _Description:
     # Here a line's place is its id, so an empty line in between counts.
     names = [line.strip() for line in read_text(path).strip().splitlines()]
     if not all(names):
-        raise InputError(f"{path}: an empty line among the names may or may not have an id. Remove it.")
+        raise InputError(f"{path}: has an empty line among the names. A name's line gives its id, so remove that line.")
     return _Description(dict(enumerate(names)))
 
 

@@ -22,6 +22,7 @@ from mmfood.runtime.record import (
     metainfo_in,
 )
 from mmfood.runtime.seen import signatures_seen
+from mmfood.runtime.terminal import warn
 from mmfood.runtime.upstream.mmengine_private import OwnSavingCheckpointHook
 from mmfood.runtime.weights import Content, to_plain
 from mmfood.runtime.work_dirs import POINTER, last_checkpoint, moved_to
@@ -126,5 +127,5 @@ class PortableCheckpointHook(OwnSavingCheckpointHook):
             path.rename(aside / path.name)
         if last:
             write_file(Path(runner.work_dir, POINTER), str(aside / last.name))
-        runner.logger.warning(f"Moved the checkpoints of an earlier run to {aside}.")
+        warn(f"Moved the checkpoints of an earlier run to {aside}.")
         self._earlier_run = []

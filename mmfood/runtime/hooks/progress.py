@@ -1,15 +1,17 @@
 """Progress bars for a Runner, in place of mmengine's line for every few steps."""
 
 from collections.abc import Mapping
+from numbers import Real
 
 from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
-from mmengine.runner import Runner
+from mmengine.runner import IterBasedTrainLoop, Runner
 from tqdm import tqdm
 
 from mmfood.runtime.terminal import is_verbose, tell
 
 _SCORES_SHOWN = 3  # The log file has all of them.
+_STEPS_AVERAGED = 50
 
 
 class ProgressHook(Hook):
@@ -20,18 +22,20 @@ class ProgressHook(Hook):
     def __init__(self) -> None:
         self._training = self._scoring = tqdm(disable=True)
 
+    def close(self) -> None:
+        self._scoring.close()
+        self._training.close()
+
     def before_train_epoch(self, runner: Runner) -> None:
         if self._training.disable:
             self._training = _bar("Training", runner.max_iters, "step", initial=runner.iter)
 
     def after_train_iter(self, runner: Runner, *_: object, **__: object) -> None:
         loss = runner.message_hub.log_scalars.get("train/loss")
-        shown = f", loss {loss.mean(len(runner.train_dataloader)):.3f}" if loss else ""
-        self._training.set_postfix_str(f"epoch {runner.epoch + 1}{shown}", refresh=False)
+        epoch = f"epoch {runner.epoch + 1}, " if _counts_epochs(runner) else ""
+        shown = f"loss {loss.mean(_STEPS_AVERAGED):.3f}" if loss else ""
+        self._training.set_postfix_str(f"{epoch}{shown}", refresh=False)
         self._training.update()
-
-    def after_train(self, runner: Runner) -> None:
-        self._training.close()
 
     def before_val_epoch(self, runner: Runner) -> None:
         self._scoring = _bar("Validating", len(runner.val_dataloader), "batch", leave=False)
@@ -41,9 +45,10 @@ class ProgressHook(Hook):
 
     def after_val_epoch(self, runner: Runner, metrics: Mapping[str, object] | None = None) -> None:
         self._scoring.close()
-        scores = [f"{name} {value:.1f}" for name, value in (metrics or {}).items() if isinstance(value, float)]
+        scores = [f"{name} {value:.1f}" for name, value in (metrics or {}).items() if isinstance(value, Real)]
         if scores and not is_verbose():
-            tell(f"On the held-out photos after epoch {runner.epoch}: {', '.join(scores[:_SCORES_SHOWN])}")
+            moment = f"epoch {runner.epoch}" if _counts_epochs(runner) else f"step {runner.iter}"
+            tell(f"On the held-out photos after {moment}: {', '.join(scores[:_SCORES_SHOWN])}")
 
     def before_test_epoch(self, runner: Runner) -> None:
         self._scoring = _bar("Testing", len(runner.test_dataloader), "batch")
@@ -53,6 +58,10 @@ class ProgressHook(Hook):
 
     def after_test_epoch(self, runner: Runner, metrics: Mapping[str, object] | None = None) -> None:
         self._scoring.close()
+
+
+def _counts_epochs(runner: Runner) -> bool:
+    return not isinstance(runner.train_loop, IterBasedTrainLoop)
 
 
 def _bar(title: str, total: int, unit: str, initial: int = 0, leave: bool = True) -> tqdm:

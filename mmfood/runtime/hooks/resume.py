@@ -17,6 +17,7 @@ from mmfood.runtime.config import model_config
 from mmfood.runtime.datasets import list_dataset
 from mmfood.runtime.pretrained import skip_initial_weights
 from mmfood.runtime.record import Record, Training, describe_training, record_of
+from mmfood.runtime.terminal import warn
 from mmfood.runtime.upstream.mmengine_private import is_resuming, is_training, load_source, start_from
 from mmfood.runtime.weights import Content
 from mmfood.runtime.work_dirs import last_checkpoint
@@ -42,7 +43,7 @@ class ResumeHook(Hook):
             start_from(runner, str(path), resume=True)
             skip_initial_weights(bare_model(runner))
         else:
-            runner.logger.warning(f"{runner.work_dir} holds no checkpoint to resume. Starting afresh.")
+            warn(f"{runner.work_dir} holds no checkpoint to resume. Starting afresh.")
             start_from(runner, load_source(runner), resume=False)
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: Content) -> None:
@@ -127,4 +128,4 @@ def _follow_new_schedule(runner: Runner, checkpoint: Content) -> None:
                 scheduler.step()
     if "optimizer" in checkpoint:
         checkpoint["optimizer"]["param_groups"] = runner.optim_wrapper.state_dict()["param_groups"]
-    runner.logger.warning("The run's length has changed. The learning rate follows the new schedule.")
+    warn("The run's length has changed. The learning rate follows the new schedule.")
