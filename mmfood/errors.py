@@ -18,8 +18,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
 def abridge(items: Iterable[object], limit: int = 5) -> str:
     """The first few items, and how many more there are."""
     words = [str(item) for item in items]
-    more = f" and {len(words) - limit} more" if len(words) > limit else ""
-    return ", ".join(words[:limit]) + more
+    if len(words) <= limit + 1:  # "And 1 more" would take as much room as that one.
+        return ", ".join(words)
+    return f"{', '.join(words[:limit])} and {len(words) - limit} more"
 
 
 def raise_problems(problems: Sequence[str], limit: int = 10) -> None:

@@ -43,9 +43,10 @@ def test_it_leads_from_an_export_to_a_served_unknown_serving(monkeypatch, capsys
         program, *arguments = shlex.split(command)
         assert program == "mmfood"
         mmfood(*arguments)
+    printed = capsys.readouterr().out
+    assert "Warning" not in printed and "tomato (sure)" in printed and "unknown food" in printed
     assert all(Path(page).exists() for page in re.findall(r"`(\S+\.html)`", PAGE))
 
-    capsys.readouterr()
     exec(*blocks("python"), {})
     expected = [("sure", "rice"), ("sure", "tomato"), ("unknown", "None")]
     assert sorted(tuple(line.split()[:2]) for line in capsys.readouterr().out.splitlines()) == expected

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -46,10 +47,17 @@ class _Summary:
     entry: GalleryEntry
 
 
+class Predicted(NamedTuple):
+    lines: list[str]
+    """Those of predictions.jsonl, one for each readable photo."""
+    errors: list[str]
+    """Of the other photos."""
+
+
 def write_predictions(
     open_model: Callable[[], Inferencer], inputs: Iterable[PathLike], out: PathLike, save_as: str | None, team: Team
-) -> list[str]:
-    """Write the outputs for every readable photo, and give the errors of the others.
+) -> Predicted:
+    """Write the outputs for every readable photo.
 
     The model is opened last, since that is slow. Each of the team's processes takes its share of the photos.
     """
@@ -86,17 +94,16 @@ def write_predictions(
     outlined = [photo for share in team.gather(outlines.waiting if outlines else []) for photo in share]
     summaries = {photo: summary for share, _ in shares for photo, summary in share.items()}
     errors = sorted([*(error for _, share in shares for error in share), *unread_pictures(inputs)])
-    if team.rank == 0 and summaries:
-        _write_overview(
-            folder, [summaries[photo] for photo, _ in photos if photo in summaries], inferencer.estimator, errors
-        )
+    in_order = [summaries[photo] for photo, _ in photos if photo in summaries]
+    if team.rank == 0 and in_order:
+        _write_overview(folder, in_order, inferencer.estimator, errors)
         if has_masks:
             folder.write("classes.txt", class_list_text(inferencer.classes))
         if outlines:
             outlines.finish(outlined)
         calibrated = inferencer.calibration is not None
         folder.finish(dict(inferencer.card.sampling.to_dict(), checkpoint=name, calibrated=calibrated))
-    return errors
+    return Predicted([summary.line for summary in in_order], errors)
 
 
 def _write_photo(folder: OutputFolder, result: Result, picture: str) -> None:

@@ -35,7 +35,6 @@ def open_estimator(
         asked = replace(card, sampling=card.sampling.changed(**options), preprocessing=preprocessing)
         estimator = task.estimator(model.build(target), asked, chunk_size)
     estimator.name = model.name
-    estimator.announce()
     if card.calibration and not estimator.card.calibration:
         changes = differences("sampling", estimator.card.sampling.to_dict(), card.sampling.to_dict())
         warn(

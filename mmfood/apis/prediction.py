@@ -22,4 +22,4 @@ def predict(
         options: Those of `Inferencer`.
     """
     open_model = partial(Inferencer, checkpoint, **options)  # type: ignore[arg-type]
-    return write_predictions(open_model, inputs, out, save_as, JoinedTeam())
+    return write_predictions(open_model, inputs, out, save_as, JoinedTeam()).errors

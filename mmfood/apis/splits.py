@@ -77,7 +77,8 @@ def list_unseen(options: ConfigDict, model: SavedModel, keep_public_split: bool 
     if not is_fixed:
         _leave_out_seen(listing, options, model, is_flat)
     raise_problems(kind.check({"held out": listing})[0])
-    tell_of([listing])
+    if is_flat or options.split != "train":  # The train split is only ever read beside another.
+        tell_of([listing])
     return dataset
 
 
@@ -106,7 +107,9 @@ def _leave_out_seen(listing: Listing, options: ConfigDict, model: SavedModel, is
             f"{listing.folder}: {model.name} trained on all its {len(listing.samples)} photos, or on copies of them. "
             f"Add others in a val folder. With {FEWEST_TO_HOLD_OUT} photos or more, `train` holds some out by itself."
         )
-    if seen:
+    if seen and is_flat:  # That is how such a folder is meant to be used, so it is no warning.
+        listing.summary += f" Taking the {len(unseen)} that the model didn't train on."
+    elif seen:
         listing.notes.append(
             f"{listing.folder}: left out {len(seen)} photos that the model trained on, or their copies."
         )

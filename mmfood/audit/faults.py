@@ -146,7 +146,9 @@ class Judge:
         unusual = max(0, verdict["score"] - self._usual_score)
         verdict["score"] = unusual + sum(share for *_, share in habits)
         annotated, meant, share = max(habits, key=lambda habit: habit[2], default=(0, 0, 0))
-        if share >= max(_SMALLEST_FAULT, unusual):
+        if self._usual_score and unusual < _SMALLEST_FAULT:
+            verdict["kind"] = verdict["fault"] = ""
+        if share >= max(_SMALLEST_FAULT, unusual, self._usual_score):
             verdict["kind"] = HABIT
             verdict["fault"] = f"labelled {self._classes[annotated]}, {HABIT} to {self._classes[meant]}"
             verdict["foods"] = sorted({*verdict["foods"], self._classes[meant]} - {self._classes[0]})

@@ -142,7 +142,7 @@ def _sample_missing(
     missing = [index for index in wanted if not state.load(names[index], keys[index])]
     changed = sum(state.load(names[index]) is not None for index in missing)
     if changed or len(missing) < len(wanted):
-        reason = f" For {changed}, the annotation, the model or the settings changed." if changed else ""
+        reason = f" {changed} are redone, since their annotation or the audit's setup changed." if changed else ""
         tell(f"{len(wanted) - len(missing)} of {len(wanted)} photos are done already.{reason}")
     # This waits for all processes, so that each has listed the unfinished photos before any finishes one.
     JoinedTeam().begin(folder)

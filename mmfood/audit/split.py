@@ -73,7 +73,7 @@ class AuditedSplit:
 
     def _list_clean(self, clean_root: PathLike) -> Listing[Sample]:
         options = {key: value for key, value in self.options.items() if key not in ("indices", "exclude")}
-        options["data_root"] = root = data_folder(str(clean_root))
+        options["data_root"] = root = data_folder(str(clean_root), "--clean-root")
         if options["type"] == "UECFoodPixDataset":
             options["type"] = "UECFoodPixCompleteDataset"
         if options["type"] == "FoodSegDataset":

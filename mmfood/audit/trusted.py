@@ -35,7 +35,7 @@ class TrustedPhotos:
     """`classes` are the split's, and then any that only the corrections have."""
 
     def __init__(self, root: PathLike, split: AuditedSplit) -> None:
-        listing = _list_corrected(data_folder(str(root)), split)
+        listing = _list_corrected(data_folder(str(root), "--trusted"), split)
         self.samples, self.classes = listing.samples, listing.classes
         fingerprints = inspect_all(listing, self.samples, lambda sample: sample.fingerprint(self.classes))
         raise_problems(listing.problems)
@@ -44,7 +44,7 @@ class TrustedPhotos:
         if len(set(self.originals.values())) == len(split.samples):
             raise InputError(f"{root}: holds every photo of {split.listing.folder}, so none is left to rank.")
         self.key = digest(fingerprints, self.classes, [split.fingerprints[index] for index in self.originals.values()])
-        tell(f"Trusting {len(self.samples)} photos of {root}. The data has {len(self.originals)}, which aren't ranked.")
+        tell(f"Trusting the {len(self.samples)} photos in {root}. The ranking leaves them out.")
         if new_foods := self.classes[len(split.classes) :]:
             tell(f"Only the trusted photos have {abridge(new_foods)}.")
         for note in listing.notes:

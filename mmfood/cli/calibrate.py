@@ -46,7 +46,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def print_calibration(fitted: "Calibration") -> None:
-    print(f"At a risk of {fitted.risk:.1%}, the model answers {fitted.answered:.1%} of the held-out data.")
+    unit = "pixels" if fitted.servings else "data"
+    print(
+        f"At a risk of {fitted.risk:.1%}, the model answers for {fitted.answered:.1%} of the held-out {unit}. "
+        f"It abstains below a probability of {fitted.threshold:.4f}."
+    )
     if fitted.answered < 0.5:
         print(
             f"The guarantee costs much with {fitted.photos} photos. More of them, or a higher risk, would answer more."
@@ -54,5 +58,4 @@ def print_calibration(fitted: "Calibration") -> None:
     if fitted.servings and fitted.servings.threshold > 1:
         print("No serving will be called sure: these photos can't show that the risk holds. Label more, or raise it.")
     elif fitted.servings:
-        print(f"A serving is sure from a confidence of {fitted.servings.threshold:.3f}.")
-    print(f"Confidence threshold {fitted.threshold:.4f}, temperature {fitted.temperature:.2f}.")
+        print(f"A whole serving is called sure from a confidence of {fitted.servings.threshold:.3f}.")

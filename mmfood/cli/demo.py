@@ -20,6 +20,7 @@ def run(args: argparse.Namespace) -> None:
     for name, metrics in results.items():
         print(f"\nThe {name}, on synthetic data:")
         print_metrics(metrics)
-    print(f"\nPanels:  {out / 'segmenter/test/panels'}")
+    print("\nThe reports explain these scores.")
+    print(f"Panels:  {out / 'segmenter/test/panels'}")
     print(f"Reports: {out / 'segmenter/test/report.html'}\n         {out / 'classifier/test/report.html'}")
     print(f"In one pass, without PyTorch: mmfood predict {out / EXPORTED} {out / 'plates/val/img'} --out results")

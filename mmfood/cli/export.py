@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> None:
     assert card.agreement is not None
     header, *rows = agreement_table(card.agreement)
     print_table(header, rows)
+    print("Lower is nearer to the sampler. The file passed this check.\n")
     if card.calibration:
         print_calibration(card.calibration)
     print(f"Exported: {args.out}")

@@ -1,12 +1,16 @@
 """Segment or classify any photos, from a checkpoint or an exported file."""
 
 import argparse
+import json
 import sys
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from mmfood.cli import common
 from mmfood.errors import require_full_install
+
+_PRINTED_PHOTOS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,10 +35,21 @@ def run(args: argparse.Namespace) -> int:
         join_processes(args.launcher)
         team = JoinedTeam()
     open_model = partial(Inferencer, args.checkpoint, **common.sampling_options(args))  # type: ignore[misc]
-    errors = write_predictions(open_model, args.inputs, args.out, args.save_as, team)
+    lines, errors = write_predictions(open_model, args.inputs, args.out, args.save_as, team)
     if team.rank == 0:
         for error in errors:
             print(f"mmfood: skipped {error}", file=sys.stderr)
-        if (report := Path(args.out, "report.html")).exists():
-            print(f"Report: {report}")
+        for photo in map(json.loads, lines[:_PRINTED_PHOTOS]):
+            answers = [_in_words(answer) for answer in photo.get("servings", [photo])]
+            print(f"{photo['image']}: {', '.join(answers) or 'no food'}")
+        if others := lines[_PRINTED_PHOTOS:]:
+            print(f"and {len(others)} more")
+        if lines:
+            print(f"Report: {Path(args.out, 'report.html')}")
     return 1 if errors else 0
+
+
+def _in_words(answer: Mapping[str, object]) -> str:
+    """A serving, or a classified photo."""
+    name = answer.get("food") or answer.get("dish")
+    return f"{name} ({answer['status']})" if name else "unknown food"

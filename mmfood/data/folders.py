@@ -47,11 +47,13 @@ def require(folder: Path, *names: str) -> Path:
     raise InputError(f"{folder}: {' or '.join(names)} is missing. docs/own_data.md and datasets.md show the layouts.")
 
 
-def data_folder(root: str | Path | None) -> Path:
+def data_folder(root: str | Path | None, option: str = "--data-root") -> Path:
     if not root:
         raise InputError("this config trains on your own data. Name its folder with --data-root.")
+    if Path(root).expanduser().is_file():
+        raise InputError(f"{root}: is a file. {option} takes the folder that holds the photos and their annotations.")
     if not Path(root).expanduser().is_dir():
-        raise InputError(f"{root}: no such folder. Put the dataset there, or name it with --data-root.")
+        raise InputError(f"{root}: no such folder. Put the dataset there, or name it with {option}.")
     return Path(root).expanduser().resolve()
 
 

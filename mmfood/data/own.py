@@ -149,11 +149,13 @@ def _choose_formats(tree: Tree, found: dict[str, list[Path]], ann_format: str | 
     """One format, or several where each split has its own."""
     if not found or (ann_format and ann_format not in found):
         suffixes = Counter(path.suffix.lower() or "other" for path in tree.files)
-        files = abridge((f"{count} {suffix}" for suffix, count in suffixes.most_common()), 6) or "no"
-        folders = abridge(f"{folder.name}/" for folder in subfolders(tree.root)) or "no folders"
+        files = abridge((f"{count} {suffix}" for suffix, count in suffixes.most_common()), 6)
+        folders = abridge(f"{folder.name}/" for folder in subfolders(tree.root))
+        where = f" among its {files} files" if files else ", and no other files"
+        where += f" ({folders})" if folders else ""
         instead = f" It holds {' and '.join(found)} annotations." if found else f" {_WHAT_IS_READ}"
         wanted = f"{ann_format} annotations" if ann_format else "annotations"
-        raise InputError(f"{tree.root}: found no {wanted} among its {files} files ({folders}).{instead}")
+        raise InputError(f"{tree.root}: found no {wanted}{where}.{instead}")
     if ann_format:
         return [ann_format]
     # In mmfood's own layout, the files that masks were made from may still lie beside the photos.

@@ -44,6 +44,8 @@ def pick_split(
         hint = f" It needs {FEWEST_TO_HOLD_OUT} photos to hold some out." if list(listings) == ["train"] else ""
         raise MissingSplit(f"{root}: has no {split} split, only {' and '.join(listings) or 'other files'}.{hint}")
     counts = ", ".join(f"{len(listing.samples)} {name}" for name, listing in listings.items())
+    if list(listings) == ["train"]:
+        counts = f"{len(chosen.samples)} photos"
     held = f" ({chosen.hold_out['share']:.0%} held out by name, as the data names none)" if chosen.hold_out else ""
     chosen.summary = f"Read {title}: {counts}{held}; {len(chosen.classes)} classes ({abridge(chosen.classes)})."
     return chosen

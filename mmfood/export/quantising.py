@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
 from onnxruntime import quantization
-from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from mmfood.answers.exported import INPUT_NAME
 
@@ -55,6 +55,8 @@ def quantise(model: onnx.ModelProto, inputs: Sequence[np.ndarray], scratch: Path
         model = onnx.load(scratch / "quantised.onnx")
     if not products:
         return model
+    with mock.patch("logging.basicConfig"):  # This import would make every library's log lines show.
+        from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
     # A transformer has a few huge values. With one scale for a whole layer, they would leave no levels for the rest.
     others = [node.name for node in model.graph.node if node.name not in products]
     in_blocks = MatMulNBitsQuantizer(

@@ -9,7 +9,7 @@ from mmengine.model import BaseModel, BaseModule
 from mmengine.runner import CheckpointLoader
 
 from mmfood.errors import InputError, abridge
-from mmfood.runtime.terminal import tell, warn
+from mmfood.runtime.terminal import tell
 from mmfood.runtime.weights import misfits, read_checkpoint, weights_of
 
 _HUB_FILE = "model.safetensors"
@@ -67,7 +67,7 @@ class PretrainedBackbone(BaseModule):
     def init_weights(self) -> None:
         init_cfg = self.init_cfg
         if not (isinstance(init_cfg, dict) and init_cfg.get("type") == "Pretrained" and init_cfg["checkpoint"]):
-            warn("No ImageNet weights are named: training from scratch.")
+            tell("The config names no ImageNet weights, so the backbone trains from scratch.")
             self.init_cfg = init_cfg if isinstance(init_cfg, list) else None
             super().init_weights()
             return

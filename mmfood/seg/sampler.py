@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 import torch
+from mmengine.logging import print_log
 from mmseg.models import EncoderDecoder
 from torch import Tensor
 
@@ -59,8 +60,8 @@ class MCSampler(TorchEstimator[SegmentationEstimate]):
     def announce(self) -> None:
         sampling = self.card.sampling
         if sampling.mc_samples:
-            layers = ", ".join(sampling.layers)
-            tell(f"Sampling {sampling.mc_samples} passes in {sampling.precision} at {layers}.")
+            tell(f"Taking {sampling.mc_samples} dropout samples of each photo, in {sampling.precision}.")
+            print_log(f"These layers are sampled: {', '.join(sampling.layers)}.", "current")
 
     def masks_for(self, inputs: Tensor) -> DropoutMasks:
         sampling = self.card.sampling

@@ -7,7 +7,7 @@ def test_mmengines_lines_go_to_the_log_file(plates, capsys):
     mmfood(*training(plates, "run", epochs=1))
     printed = capsys.readouterr()
     starts = [line.split()[0] for line in printed.out.splitlines()]
-    assert starts == ["Read", "Warning:", "On", "Trained:"], printed.out
+    assert starts == ["Read", "The", "On", "Trained:"], printed.out
     assert "Training: 100%" in printed.err and "epoch 1, loss " in printed.err
     (log,) = Path("run").glob("*/*.log")
     assert "Saving checkpoint at 1 epochs" in log.read_text() and "On the held-out photos" in log.read_text()

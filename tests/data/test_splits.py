@@ -98,7 +98,7 @@ def test_every_command_works_on_a_flat_folder(flat, plates, capsys):
 
     mmfood("test", "run", "--mc-samples", 0)
     assert {path.stem for path in Path("run/test/masks").iterdir()} == held_out
-    assert f"left out {len(trained) - 1} photos that the model trained on" in capsys.readouterr().out
+    assert "that the model didn't train on" in capsys.readouterr().out
     assert calibrate("run", flat, 0.2, "calibrated.pth", mc_samples=0).photos == len(held_out)
     mmfood(
         "audit",
