@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo docs test test-gpu test-package test-pythons test-onedl benchmark
+.PHONY: install demo docs lint test test-gpu test-package test-pythons test-onedl benchmark
 
 install: $(VENV)/.installed
 
@@ -22,11 +22,14 @@ docs: $(VENV)/.installed-dev
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs
 	@echo "The manual and the API reference: build/docs/docs/index.html"
 
-test: docs
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	if test -x $(BIN)/lint-imports; then $(BIN)/lint-imports; fi  # It needs Python 3.11.
+
+test: $(VENV)/.installed-dev
+	$(MAKE) --jobs 2 lint docs
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-gpu: $(VENV)/.installed-dev

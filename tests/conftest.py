@@ -22,6 +22,14 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def unformatted_configs():
+    """mmengine lays a run's config out five times, which takes a third of a short run. Subprocesses still do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mmengine.config.config.FormatCode", lambda text, **_: (text, False))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_folder_and_seed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

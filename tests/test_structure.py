@@ -23,6 +23,15 @@ def test_projects_import_only_public_names(path):
             assert {alias.name for alias in node.names} <= set(importlib.import_module(node.module).__all__)
 
 
+@pytest.mark.parametrize("module", [*PUBLIC, "mmfood.seg", "mmfood.cls"])
+def test_the_api_reference_has_a_docstring_for_each_public_name(module):
+    assert f".. automodule:: {module}\n" in (REPO / "docs/api.rst").read_text()
+    imported = importlib.import_module(module)
+    for name in imported.__all__:
+        docstring = getattr(imported, name).__doc__
+        assert docstring and not docstring.startswith(f"{name}("), name  # A dataclass makes one up.
+
+
 def test_private_names_of_other_packages_are_used_in_one_place():
     def is_private(name):
         return name.startswith("_") and not name.startswith("__")

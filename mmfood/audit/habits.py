@@ -22,7 +22,7 @@ _LOOK_WIDTH = 0.5  # The kernel falls to 1/e at this cosine distance.
 _NEIGHBOURHOODS = (1, 3, 5)  # in patches
 _RIDGE = 0.3
 # A regression shrinks its estimates. Up to the first of these a label counts as right, and from the second as wrong.
-_SURELY_RIGHT, _SURELY_WRONG = 0.2, 0.8
+_SURELY_RIGHT, _SURELY_WRONG = 0.15, 0.65
 
 
 class Correction(NamedTuple):
@@ -94,18 +94,20 @@ class Habits:
         shares = [_share_of_patches(region, photo.patches) for photo, region in regions]
         kept_share = _PATCHES_A_LABEL / sum(map(np.count_nonzero, shares))
         rng, parts = np.random.default_rng(0), []
-        for (photo, region), share in zip(regions, shares, strict=True):
+        for number, ((photo, region), share) in enumerate(zip(regions, shares, strict=True)):
             changes = [
                 _share_of_patches(region & (photo.meant == meant), photo.patches) for meant in self._meant[label]
             ]
             targets = np.stack(changes, -1)[share > 0] / share[share > 0, None]
             kept = rng.random(len(targets)) < kept_share
             looks, coverage = self._describe(photo.patches, share)
-            parts.append((looks[kept], coverage[kept], targets[kept]))
-        looks, coverage, targets = map(np.concatenate, zip(*parts, strict=True))
+            parts.append((looks[kept], coverage[kept], targets[kept], np.full(kept.sum(), number)))
+        looks, coverage, targets, photos = map(np.concatenate, zip(*parts, strict=True))
         examples = _Patches(looks, coverage)
         ridge = np.diag(_RIDGE / coverage[:, 0])  # A patch with little of the label says little about it.
-        return examples, solve(_kernel(examples, examples) + ridge, targets, assume_a="pos")
+        # A mistake may be a slip in one photo, and no habit. That is the likelier, the fewer photos have the label.
+        slips = np.equal.outer(photos, photos) / len(np.unique(photos))
+        return examples, solve(_kernel(examples, examples) + ridge + slips, targets, assume_a="pos")
 
     def _describe(self, patches: np.ndarray, share: np.ndarray) -> _Patches:
         """The patches that have some of a label, whose `share` [h, w] is given."""

@@ -107,7 +107,7 @@ def main() -> None:
     parser.add_argument("--habits", nargs="+", choices=HABITS, default=HABITS)
     parser.add_argument("--config", default="bayes_dinov2_custom")
     parser.add_argument("--folds", type=int, default=5)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="each draws other trusted photos")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[4, 5, 6], help="each draws other trusted photos")
     args = parser.parse_args()
     cfg = load_config(args.config, data_root=args.data_root, ann_format=args.ann_format)
     train, held_out = open_split(cfg, "train"), open_split(cfg, "test")
