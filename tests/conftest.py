@@ -23,10 +23,11 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def unformatted_configs():
-    """mmengine lays a run's config out five times, which takes a third of a short run. Subprocesses still do."""
+def without_cosmetics():
+    """Laying out a run's config and its charts takes a third of a short run. Subprocesses still do both."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("mmengine.config.config.FormatCode", lambda text, **_: (text, False))
+        patch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
         yield
 
 

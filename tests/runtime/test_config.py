@@ -58,7 +58,7 @@ def test_options_that_change_nothing_are_reported(capsys, plates):
 
 def test_options_that_may_change_nothing_are_warned_of(monkeypatch):
     said = []
-    monkeypatch.setattr("mmfood.runtime.config.print_log", lambda message, *_: said.append(message))
+    monkeypatch.setattr("mmfood.runtime.config.warn", said.append)
     load_config("bayes_gourmetnet_uec", {"model.backbone.depth": 101, "model.test_cfg.mod": "slide"})
     assert "101 already" in said[0] and "Did you mean 'mode'" in said[1]
 
