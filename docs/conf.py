@@ -16,5 +16,6 @@ myst_heading_anchors = 3
 default_role = "py:obj"  # A `name` in a docstring becomes a link, if it is public.
 autodoc_default_options = {"members": True, "undoc-members": True}
 autodoc_member_order = "bysource"
+autodoc_typehints = "description"
 autodoc_inherit_docstrings = False
 python_use_unqualified_type_names = True

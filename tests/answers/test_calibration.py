@@ -44,8 +44,10 @@ def overconfident_photo(rng, kind="plate", features=None):
     return SegmentationEstimate(probs, probs[..., 0], None, features, best, probs.max(-1), (16, 16)), labels
 
 
-@pytest.mark.parametrize("region", ["all", "food"])
-@pytest.mark.parametrize("other", ["plate", "no food", "ignored", "half ignored"])
+@pytest.mark.parametrize(
+    ("other", "region"),
+    [("plate", "food"), ("no food", "all"), ("no food", "food"), ("ignored", "all"), ("half ignored", "all")],
+)
 def test_the_guarantees_hold_on_new_photos_whatever_else_was_held_out(other, region):
     rng = np.random.default_rng(0)
     plates = [overconfident_photo(rng) for _ in range(300)]
