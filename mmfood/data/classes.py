@@ -15,7 +15,7 @@ from mmfood.data.text import SEPARATORS, read_lines, split_cells
 from mmfood.errors import InputError
 
 IGNORE = 255
-"""The label of a pixel that counts in no loss and no score."""
+"""The label of pixels that count in no loss and no metric. Class ids stay below it."""
 
 IGNORE_NAME = "__ignore__"
 _ID = r"\d{1,9}(?:\.0+)?(?:[eE]\+0\d)?"
