@@ -51,8 +51,8 @@ def write_results(folder: OutputFolder, rows: Sequence[RankedPhoto], settings: M
         f"{len(rows)} photos of {settings['data']}. The score estimates the share of a photo that is labelled wrongly.",
         "Marks stay in this browser. Download them, and train with --exclude review.csv to leave out fix and drop.",
     ]
-    if settings["trusted"]:
-        notes.append(f"The scores include what {settings['trusted']} corrects. Its own photos aren't shown.")
+    if trusted := settings.get("trusted"):
+        notes.append(f"The scores include what was learned from the trusted photos in {trusted}, which aren't shown.")
     sections = (
         [Section("Overlap with the truly worst photos", table=comparison_table(comparison))] if comparison else []
     )
