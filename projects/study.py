@@ -5,7 +5,7 @@ import json
 import statistics
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -72,22 +72,34 @@ def link(path: Path, photo: Path) -> None:
     path.symlink_to(photo)
 
 
+def with_masks(samples: Iterable[Sample], classes: tuple[str, ...]) -> Iterator[Labelled]:
+    return ((sample, sample.mask(classes)) for sample in samples)
+
+
 def labelled_splits(cfg: Config, is_tuning: bool) -> tuple[tuple[str, ...], list[Labelled], list[Labelled]]:
     """The classes, the training photos and those to score: val's, or while tuning a fifth of train."""
     split = open_split(cfg, "train")
-    training = [(sample, sample.mask(split.classes)) for sample in split.samples]
+    training = list(with_masks(split.samples, split.classes))
     if is_tuning:
         return split.classes, [photo for index, photo in enumerate(training) if index % 5], training[::5]
-    return split.classes, training, [(sample, sample.mask(split.classes)) for sample in open_split(cfg, "val").samples]
+    return split.classes, training, list(with_masks(open_split(cfg, "val").samples, split.classes))
+
+
+def write_split(folder: Path, classes: Sequence[str], photos: Iterable[Labelled]) -> None:
+    """Write one split as PNG masks, with the class list above it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder.parent / "classes.txt").write_text("\n".join(classes), encoding="utf-8")
+    for sample, mask in photos:
+        path = folder / "masks" / f"{sample.name}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(mask).save(path)
+        link(folder / "img" / f"{sample.name}{sample.photo.suffix}", sample.photo)
 
 
 def write_data(root: Path, photos: Sequence[Labelled], classes: Sequence[str], foods: Sequence[int]) -> Path:
     """A dataset that labels `foods` alone. Any other of the classes is left as background."""
     new_ids = np.zeros(IGNORE + 1, np.uint8)
     new_ids[[*foods, IGNORE]] = [*range(1, len(foods) + 1), IGNORE]
-    (root / "train/masks").mkdir(parents=True, exist_ok=True)
-    (root / "classes.txt").write_text("\n".join(classes[class_id] for class_id in (0, *foods)), encoding="utf-8")
-    for sample, mask in photos:
-        link(root / "train/img" / sample.photo.name, sample.photo)
-        Image.fromarray(new_ids[mask]).save(root / "train/masks" / f"{sample.photo.stem}.png")
+    names = [classes[class_id] for class_id in (0, *foods)]
+    write_split(root / "train", names, ((sample, new_ids[mask]) for sample, mask in photos))
     return root

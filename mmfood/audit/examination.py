@@ -41,12 +41,11 @@ class Examination:
 
     def findings(self) -> Findings:
         entropy, information = self.estimate.entropy, self.estimate.mutual_information
+        expected = self._expected
         return Findings(
             measures=measures.measure(entropy, information, self._label_probs, self.labels, self._class_count),
             suspects=faults.tally_suspects(self.labels, self.estimate.best_class, self._suspicion, self._wide),
-            habits=faults.tally_pairs(self.labels, self._expected.meant, self._expected.wrong)
-            if self._expected
-            else [],
+            habits=faults.tally_pairs(self.labels, expected.meant, expected.wrong) if expected else [],
         )
 
     def save_pictures(self, folder: OutputFolder, classes: tuple[str, ...]) -> None:

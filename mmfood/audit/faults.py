@@ -176,9 +176,9 @@ class Judge:
             (self._mix_ups[pair] - own.get(pair, 0)) / max(self._photos[pair[0]] - 1, 1)
             for pair in ((annotated, predicted), (predicted, annotated))
         )
-        others = max(self._photos[annotated] - 1, 0)  # A food seen nowhere else can't have been learned.
+        others = self._photos[annotated] - 1  # A food seen nowhere else can't have been learned.
         whole = sum(share for (food, _), share in own.items() if food == annotated)
-        return math.exp(-((max(usual, 0) / _USUAL_MIX_UP) ** 2)) * others / (others + _PHOTOS_TO_LEARN_A_FOOD) * whole
+        return math.exp(-((usual / _USUAL_MIX_UP) ** 2)) * others / (others + _PHOTOS_TO_LEARN_A_FOOD) * whole
 
     def _describe(self, annotated: int, predicted: int, extent: Extent, tally: Suspects) -> tuple[str, str]:
         food, areas = self._classes[annotated or predicted], dict(tally["areas"])

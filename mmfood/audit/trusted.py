@@ -132,10 +132,7 @@ def _list_corrected(root: Path, split: AuditedSplit) -> Listing[Sample]:
                 f"{path}: holds mmfood's predictions for {photos} photos, and doesn't say which were corrected. Export "
                 "only the corrected ones from your tool."
             )
-    listing = replace(listings[0], folder=root, samples=samples, problems=[])
-    if listing.unknown:  # The last note calls those foods unknown, which is for `test`.
-        listing.notes = listing.notes[:-1]
-    return listing
+    return replace(listings[0], folder=root, samples=samples, problems=[])
 
 
 def _originals(trusted: list[Sample], audited: list[Sample]) -> dict[int, int]:

@@ -81,9 +81,8 @@ def list_own(
             listing.samples.append(Sample(output_name, photo, export.annotations[photo], upright))
         listing.problems += [*export.problems.get(name, []), *export.problems.get(None, []), *unlabelled[name]]
         listing.notes += export.notes
-        if with_unknown and (unknown := names[len(classes) :]):
-            listing.unknown = len(unknown)
-            listing.notes.append(f"{root}: {abridge(unknown)} are no classes of the model, and count as unknown food.")
+        if with_unknown:
+            listing.unknown = len(names) - len(classes)
     return pick_split(listings, split, hold_out, root, reading.title)
 
 

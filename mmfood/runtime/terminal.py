@@ -35,16 +35,12 @@ def quieten(logger: MMLogger | None = None) -> None:
 
 
 class _QuietHandler(logging.Handler):
-    """Shows a line without its time and level, and never twice in a row."""
-
-    _last_line = ""
+    """Shows a line without its time and level."""
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno < logging.ERROR and not is_main_process():  # It may have joined others since it was made.
             return
         message = record.getMessage()
         is_warning = record.levelno >= logging.WARNING and not message.startswith(_HARMLESS_WARNINGS)
-        line = f"Warning: {message}" if is_warning else message
-        if (is_warning or getattr(record, "is_for_user", False)) and line != self._last_line:
-            tqdm.write(line)  # It goes above any progress bar.
-            self._last_line = line
+        if is_warning or getattr(record, "is_for_user", False):
+            tqdm.write(f"Warning: {message}" if is_warning else message)  # It goes above any progress bar.

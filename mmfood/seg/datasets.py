@@ -12,7 +12,7 @@ from mmfood.data.classes import palette
 from mmfood.data.folders import data_folder
 from mmfood.data.samples import HoldOut, Listing, Sample
 from mmfood.data.splits import MissingSplit
-from mmfood.errors import InputError
+from mmfood.errors import InputError, abridge
 from mmfood.runtime.datasets import ListedDataset, problems_in
 
 
@@ -67,7 +67,11 @@ class FoodSegDataset(AnnotatedPhotos):
         extends: Sequence[str] = (),
         with_unknown: bool = False,
     ) -> Listing[Sample]:
-        return own.list_own(root, split, ann_format, upright, tuple(classes), hold_out, tuple(extends), with_unknown)
+        listing = own.list_own(root, split, ann_format, upright, tuple(classes), hold_out, tuple(extends), with_unknown)
+        if listing.unknown:
+            unknown = abridge(listing.classes[-listing.unknown :])
+            listing.notes.append(f"{root}: {unknown} are no classes of the model, and count as unknown food.")
+        return listing
 
     @classmethod
     def follow_training(cls, options: ConfigDict, trained_on: Mapping[str, object], classes: Sequence[str]) -> None:

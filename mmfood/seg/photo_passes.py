@@ -70,9 +70,8 @@ class PatchPasses:
         self.cost = self._grid[0] * self._grid[1] * _PIXELS_A_PATCH_COSTS
 
     def add_to(self, moments: RunningMoments, chunks: Iterable[Tensor]) -> None:
-        _add_enlarged(
-            moments, (torch.unflatten(logits, 1, self._grid).movedim(-1, 1) for logits in chunks), self._enlarged
-        )
+        as_maps = (torch.unflatten(logits, 1, self._grid).movedim(-1, 1) for logits in chunks)
+        _add_enlarged(moments, as_maps, self._enlarged)
 
     def features(self) -> Tensor:
         return self._features[0].mean((1, 2))

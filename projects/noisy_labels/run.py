@@ -14,7 +14,6 @@ from mmfood.apis import load_config, open_split, print_table
 from mmfood.audit import audit
 from mmfood.data import IGNORE, Listing, Sample, read_photo
 from projects import study
-from projects.noisy_labels.copies import write_split
 from projects.noisy_labels.damage import DAMAGE, fault_of
 
 DAMAGED_SHARE = 0.2
@@ -43,7 +42,8 @@ def write_copy(splits: dict[str, Listing], root: Path, kinds: list[str], seed: i
         return spoiled
 
     for name, split in splits.items():
-        write_split(root / name, split.samples, split.classes, redraw)
+        photos = study.with_masks(split.samples, split.classes)
+        study.write_split(root / name, split.classes, ((sample, redraw(sample, mask)) for sample, mask in photos))
     return faults
 
 

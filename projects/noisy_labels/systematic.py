@@ -2,7 +2,7 @@
 
 import argparse
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,20 +15,25 @@ from mmfood.apis import load_config, open_split, print_table
 from mmfood.audit import audit
 from mmfood.data import IGNORE, Listing, Sample
 from projects import study
-from projects.noisy_labels.copies import Redraw, write_split
 
 TRUSTED = 10
 RIM_WIDTH = 0.04  # of the photo's side
 WEAK_STEPS, WEAK_BATCH, WEAK_SIZE = 240, 8, (128, 96)
 HABITS = ("weak_model", "rim", "look_alike")
 
+Redraw = Callable[[Sample, np.ndarray], np.ndarray]
+"""Gives a photo's new class ids [H, W], from its true ones."""
 Scores = dict[str, tuple[float, float]]
 """The audit's score and the true error of each photo, by name."""
 
 
+def write_true_masks(root: Path, samples: Sequence[Sample], classes: tuple[str, ...]) -> None:
+    study.write_split(root / "train", classes, study.with_masks(samples, classes))
+
+
 def weak_model(held_out: Listing, out: Path) -> Redraw:
     """The masks of a small network that was trained briefly, and on the held-out photos alone."""
-    write_split(out / "data/train", held_out.samples, held_out.classes)
+    write_true_masks(out / "data", held_out.samples, held_out.classes)
     epochs = math.ceil(WEAK_STEPS / (len(held_out.samples) // WEAK_BATCH))
     settings = dict(data_root=out / "data", work_dir=out, input_size=WEAK_SIZE, epochs=epochs, hold_out=0)
     cfg = load_config("bayes_gourmetnet_custom_small", {"default_hooks.familiarity.backbone": None}, **settings)
@@ -77,7 +82,8 @@ def rows_for(habit: str, args: argparse.Namespace, train: Listing, held_out: Lis
             redraw = weak_model(held_out, folder / "model")
         else:
             redraw = rim(train, args.rim) if habit == "rim" else look_alike(train, args.look_alike)
-        write_split(folder / "data/train", train.samples, train.classes, redraw)
+        redrawn = ((sample, redraw(sample, mask)) for sample, mask in study.with_masks(train.samples, train.classes))
+        study.write_split(folder / "data/train", train.classes, redrawn)
 
     def audited(trusted: Path | None = None) -> Scores:
         cfg = load_config(args.config, data_root=folder / "data")
@@ -88,7 +94,7 @@ def rows_for(habit: str, args: argparse.Namespace, train: Listing, held_out: Lis
         noisy = open_split(load_config(args.config, data_root=folder / "data", hold_out=0), "train")
         names = choose_trusted(noisy, dict(rim=args.rim, look_alike=args.look_alike[1]).get(habit), seed)
         chosen = [sample for sample in train.samples if sample.name in names]
-        write_split(folder / f"trusted_{seed}/train", chosen, train.classes)
+        write_true_masks(folder / f"trusted_{seed}", chosen, train.classes)
         return audited(folder / f"trusted_{seed}")
 
     study.once(folder / "data.json", write_data)
@@ -111,7 +117,7 @@ def main() -> None:
     args = parser.parse_args()
     cfg = load_config(args.config, data_root=args.data_root, ann_format=args.ann_format)
     train, held_out = open_split(cfg, "train"), open_split(cfg, "test")
-    study.once(args.out / "clean.json", lambda: write_split(args.out / "clean/train", train.samples, train.classes))
+    study.once(args.out / "clean.json", lambda: write_true_masks(args.out / "clean", train.samples, train.classes))
     rows = [row for habit in args.habits for row in rows_for(habit, args, train, held_out)]
     print_table(["Habit", "Trusted", "All photos", "The wrong photos"], rows)
 
