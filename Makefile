@@ -1,8 +1,8 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo docs lint test test-gpu test-package test-pythons test-onedl benchmark
+.PHONY: install demo docs lint test test-gpu test-package test-onedl benchmark
 
 install: $(VENV)/.installed
 
@@ -26,7 +26,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	if test -x $(BIN)/lint-imports; then $(BIN)/lint-imports; fi  # It needs Python 3.11.
+	$(BIN)/lint-imports
 
 test: $(VENV)/.installed-dev
 	$(MAKE) --jobs 2 lint docs
@@ -40,9 +40,6 @@ test-gpu: $(VENV)/.installed-dev
 
 test-package:
 	PYTHON=$(PYTHON) tools/check_package.sh
-
-test-pythons:
-	tools/check_pythons.sh 3.10 3.13
 
 test-onedl:
 	$(PYTHON) -m venv .venv-onedl

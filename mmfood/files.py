@@ -75,8 +75,6 @@ def digest(*parts: object) -> str:
 
 def file_digest(path: PathLike) -> str:
     """The `digest` of a file's content."""
-    hashed = hashlib.sha256()
     with Path(path).open("rb") as file:
-        while block := file.read(2**20):
-            hashed.update(block)
+        hashed = hashlib.file_digest(file, "sha256")
     return hashed.hexdigest()[:32]

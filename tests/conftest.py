@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import DEMO, REPO, mmfood
+from huggingface_hub import constants as hub_settings
 from hypothesis import settings
 
 from mmfood.demo import plates as synthetic
@@ -19,6 +20,16 @@ settings.load_profile("seeded")
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MMFOOD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bounded_hub_timeout():
+    """Some mirrors ask for an endless timeout, but httpcore2 overflows on one of more than 24 days."""
+    seconds = min(hub_settings.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hub_settings, "HF_HUB_ETAG_TIMEOUT", seconds)
+        patch.setenv("HF_HUB_ETAG_TIMEOUT", str(seconds))
         yield
 
 

@@ -31,4 +31,4 @@ check env/bin/python -m pip install "git+file://$checkout"
 "${PYTHON:-python3}" -m venv light
 light/bin/python -m pip install ./source/tools/light
 light/bin/mmfood predict demo/segmenter.onnx demo/plates/val/img --out exported
-echo "All three installs work. The light one takes $(du -sm light | cut -f1) MB."
+echo "All three installs work. The light one takes $(du -s --block-size=1000000 light | cut -f1) MB."

@@ -1,13 +1,13 @@
 """Array work that stays out of a network's way: a large tensor stays on its GPU, and no threads are woken."""
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-AnyArray: TypeAlias = "np.ndarray | Tensor"
+type AnyArray = np.ndarray | Tensor
 """Use only indexing, arithmetic and `sum` on it, which both kinds do alike."""
 
 

@@ -94,7 +94,7 @@ class Calibration:
         return asdict(self) | dict(sampling=self.sampling.to_dict(), format_version=FORMAT_VERSION)
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any], trained_with: Preprocessing, source: object) -> "Calibration":
+    def from_dict(cls, stored: Mapping[str, Any], trained_with: Preprocessing, source: object) -> Calibration:
         """Open any released version. Version 1 doesn't name its preprocessing, which was that of training."""
         fields = dict(stored)
         if fields.pop("format_version") > FORMAT_VERSION:

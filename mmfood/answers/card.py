@@ -61,7 +61,7 @@ class ModelCard:
     agreement: Agreement | None = None
     """An exported file's."""
 
-    def sampled_with(self, sampling: Sampling) -> "ModelCard":
+    def sampled_with(self, sampling: Sampling) -> ModelCard:
         """The card under settled options. The calibration stays only if it was fitted with the same."""
         holds = self.calibration is not None and self.calibration.sampling == sampling
         return replace(self, sampling=sampling, calibration=self.calibration if holds else None)

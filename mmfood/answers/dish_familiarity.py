@@ -22,7 +22,7 @@ class DishFamiliarity:
     """The largest familiar cosine distance from a centre."""
 
     @classmethod
-    def fit(cls, estimates: Sequence[ClassificationEstimate], dishes: np.ndarray) -> "DishFamiliarity | None":
+    def fit(cls, estimates: Sequence[ClassificationEstimate], dishes: np.ndarray) -> DishFamiliarity | None:
         """From the estimates and the true dishes [N] of training photos. None if they are too few."""
         directions = unit(np.array([estimate.features for estimate in estimates]))
         sums = np.zeros((len(estimates[0].probs), directions.shape[1]), np.float32)

@@ -20,7 +20,7 @@ def enlarged_argmax(probs: AnyArray, best: np.ndarray, size: Size) -> np.ndarray
     width, height = size
     top, bottom, down = _neighbours(best.shape[0], height)
     left, right, across = _neighbours(best.shape[1], width)
-    mask = best.take(left, 1).take(top, 0)
+    mask: np.ndarray = best.take(left, 1).take(top, 0)
     cells = _disputed_cells(best)
     if not cells.any():
         return mask

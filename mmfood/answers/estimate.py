@@ -110,7 +110,7 @@ class ClassificationEstimate(Estimate):
     """None for a model without trained local classifiers."""
 
     @classmethod
-    def of(cls, outputs: Mapping[str, np.ndarray]) -> "ClassificationEstimate":
+    def of(cls, outputs: Mapping[str, np.ndarray]) -> ClassificationEstimate:
         """From one photo's `probs` and `features`. A routed one adds `dish`, `flat_probs` and a `Route`'s fields."""
         probs, route = outputs["probs"], None
         if "votes" in outputs:

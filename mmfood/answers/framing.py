@@ -20,7 +20,7 @@ class Framing:
     """The centre of the resized photo that the network sees."""
 
     @classmethod
-    def of(cls, preprocessing: Preprocessing, source: object) -> "Framing":
+    def of(cls, preprocessing: Preprocessing, source: object) -> Framing:
         steps = [step for step in preprocessing.steps if step["type"] not in _PACKING]
         names = [str(step["type"]) for step in steps]
         if names in (["LoadPhoto"], ["LoadPhoto", "CenterCrop"]) and steps[0].get("size"):

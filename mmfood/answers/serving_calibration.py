@@ -44,7 +44,7 @@ class ServingEvidence:
     """For those that are food, the probability of the true one. It is 1 where the name is right."""
 
     @classmethod
-    def of(cls, portions: Sequence[Portion], labels: np.ndarray) -> "ServingEvidence":
+    def of(cls, portions: Sequence[Portion], labels: np.ndarray) -> ServingEvidence:
         """`labels` [H, W] have the network's size. A portion that is mostly ignored there doesn't count."""
         judged = [(portion, majority(labels, portion.pixels)) for portion in named_portions(portions)]
         judged = [(portion, truth) for portion, truth in judged if truth != IGNORE]

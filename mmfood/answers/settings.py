@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TypedDict
-
-from typing_extensions import Unpack
+from typing import TypedDict, Unpack
 
 from mmfood.errors import InputError, suggest
 
@@ -50,7 +48,7 @@ class Sampling:
         patterns = (self.layers,) if isinstance(self.layers, str) else tuple(self.layers)
         object.__setattr__(self, "layers", patterns)
 
-    def changed(self, **options: Unpack[SamplingOptions]) -> "Sampling":
+    def changed(self, **options: Unpack[SamplingOptions]) -> Sampling:
         """A copy with the options that are not None."""
         known = SamplingOptions.__annotations__
         for name in options.keys() - known.keys():

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 from tqdm import tqdm
-from typing_extensions import Unpack
 
 from mmfood.answers.calibration import DEFAULT_COVERAGE, REGIONS, Calibration, fit_calibration, require_enough
 from mmfood.answers.estimator import Estimator

@@ -4,9 +4,9 @@ import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from mmengine.config import Config, ConfigDict
-from typing_extensions import Unpack
 
 from mmfood.answers.exported import ExportedEstimator
 from mmfood.answers.prediction import OUTPUT_NAMES

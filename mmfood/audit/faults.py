@@ -87,7 +87,7 @@ def tally_pairs(labels: np.ndarray, others: np.ndarray, weights: np.ndarray) -> 
     """Adds up the pixels' weights [H, W] for each pair of an annotated class and another."""
     counted = weights > 0
     totals = np.bincount(labels[counted].astype(int) * 256 + others[counted], weights[counted])
-    pixels = max(np.count_nonzero(labels != IGNORE), 1)
+    pixels = max(int(np.count_nonzero(labels != IGNORE)), 1)
     return [(int(pair) // 256, int(pair) % 256, float(totals[pair] / pixels)) for pair in np.flatnonzero(totals)]
 
 

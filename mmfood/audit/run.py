@@ -4,14 +4,13 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Unpack, cast
 
 import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.dist import get_dist_info, is_main_process
 from tqdm import tqdm
-from typing_extensions import Unpack
 
 from mmfood.answers.estimate import SegmentationEstimate
 from mmfood.answers.settings import Sampling, SamplingOptions

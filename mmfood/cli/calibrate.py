@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     print(f"Calibrated: {args.out}")
 
 
-def print_calibration(fitted: "Calibration") -> None:
+def print_calibration(fitted: Calibration) -> None:
     unit = "pixels" if fitted.servings else "data"
     print(
         f"At a risk of {fitted.risk:.1%}, the model answers for {fitted.answered:.1%} of the held-out {unit}. "

@@ -78,7 +78,7 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=at_least(0), metavar="S", help="determines the masks (default: 0)")
 
 
-def sampling_options(args: argparse.Namespace) -> "SamplingOptions":
+def sampling_options(args: argparse.Namespace) -> SamplingOptions:
     """Those that were not given are None."""
     return {
         "mc_samples": args.mc_samples,
@@ -118,7 +118,7 @@ def config_settings(args: argparse.Namespace) -> dict[str, object]:
     return dict(data_root=args.data_root, ann_format=args.ann_format, work_dir=args.work_dir, launcher=launcher)
 
 
-def config_from(args: argparse.Namespace, source: str, **settings: object) -> "Config":
+def config_from(args: argparse.Namespace, source: str, **settings: object) -> Config:
     from mmfood.apis import load_config
 
     return load_config(source, config_options(args), **config_settings(args), **settings)

@@ -69,7 +69,7 @@ def _names_a_config(name: str, is_alone: bool) -> bool:
     return not (path.exists() or path.suffix in _CHECKPOINT_SUFFIXES or shipped.model(name))
 
 
-def print_metrics(metrics: "Metrics") -> None:
+def print_metrics(metrics: Metrics) -> None:
     from mmfood.apis import print_table
     from mmfood.runtime.task import task_for
 

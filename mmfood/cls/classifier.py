@@ -19,7 +19,7 @@ from mmfood.runtime.upstream.mmengine_private import ParamScheduler
 class HierarchicalClassifier(ImageClassifier):
     """A trunk under an `EURoutingHead`. In the local stage the trunk is frozen, BatchNorm statistics too."""
 
-    def train(self, mode: bool = True) -> "HierarchicalClassifier":
+    def train(self, mode: bool = True) -> HierarchicalClassifier:
         super().train(mode)
         if self.head.local_stage:
             self.backbone.eval()

@@ -9,7 +9,7 @@ import numpy as np
 from mmfood.data.classes import IGNORE
 from mmfood.data.duplicates import copies_among, signature, signatures_of
 from mmfood.data.masks import pixel_counts
-from mmfood.data.parallel import Found, Item, attempt_all
+from mmfood.data.parallel import attempt_all
 from mmfood.data.samples import Listing, Sample
 from mmfood.errors import InputError
 
@@ -23,7 +23,9 @@ class Leak(NamedTuple):
     copy_split: str
 
 
-def inspect_all(listing: Listing, items: Sequence[Item], inspect: Callable[[Item], Found]) -> list[Found | None]:
+def inspect_all[Item, Found](
+    listing: Listing, items: Sequence[Item], inspect: Callable[[Item], Found]
+) -> list[Found | None]:
     """Inspect items on a few threads. A faulty item adds to the listing's problems and gives None."""
     found = attempt_all(items, inspect, f"Checking {listing.folder.name}")
     listing.problems.extend(dict.fromkeys(str(result) for result in found if isinstance(result, InputError)))

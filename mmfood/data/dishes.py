@@ -35,7 +35,7 @@ class DishListing(Listing[DishPhoto]):
     cuisines: tuple[str, ...] = ()
     cuisine_of_dish: tuple[int, ...] = ()
 
-    def only(self, cuisine: str) -> "DishListing":
+    def only(self, cuisine: str) -> DishListing:
         """The part of the split that belongs to one cuisine, with its dishes numbered afresh."""
         keys = [name_key(name) for name in self.cuisines]
         if not keys:
@@ -103,7 +103,7 @@ def list_mafood(root: Path, split: str) -> DishListing:
         if part == split:
             photos = [images / path.replace("\\", "/") for _, path in paths]
             names = unique_names(photos, [images] * len(photos))
-            listing.samples = list(map(DishPhoto, names, photos, (dish for _, dish in dish_ids)))
+            listing.samples = list(map(DishPhoto, names, photos, (dish for _, dish in dish_ids), strict=True))
     raise_problems(
         [
             f"{lists / 'dishes.txt'}, row {dish + 1}: {name!r} has no photos, and so no cuisine."

@@ -33,7 +33,7 @@ class Outputs:
     corrected: set[Path] = field(default_factory=set)
 
     @classmethod
-    def among(cls, files: Iterable[Path], root: Path) -> "Outputs":
+    def among(cls, files: Iterable[Path], root: Path) -> Outputs:
         outputs = cls()
         for marker in (path for path in files if path.name == OUTPUT_MARKER):
             outputs.results.add(marker)

@@ -56,7 +56,7 @@ def decoding(name: object) -> Iterator[None]:
     """Blame the image called `name` for any failure to decode it inside the block."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Image.DecompressionBombError:
         raise _too_large(name) from None
@@ -98,7 +98,7 @@ def orientation(image: Image.Image) -> int:
     """The EXIF orientation, from 1 (as stored) to 8. As in a viewer, a tag that makes no sense is 1."""
     try:
         value = image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return 1
     return value if value in _TURN_BY_ORIENTATION else 1
 

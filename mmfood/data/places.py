@@ -39,7 +39,7 @@ class Place:
     is_fixed: bool = False
     """Whether it lies in one of `OWN_FOLDERS`, below which no name means anything."""
 
-    def enter(self, folder: Path, is_fixed: bool) -> "Place":
+    def enter(self, folder: Path, is_fixed: bool) -> Place:
         """A subfolder's place. The outermost folder that names a split decides it, and the innermost a role."""
         if self.is_fixed:
             return Place(self.split, self.role, (*self.own_names, name_key(folder.name)), self.top, True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, Protocol, TypedDict, TypeVar
+from typing import Protocol, TypedDict
 
 import numpy as np
 from PIL import Image
@@ -83,9 +83,6 @@ class LabelledPhoto(Protocol):
         """Changes whenever the label does."""
 
 
-AnySample = TypeVar("AnySample", bound=LabelledPhoto)
-
-
 class HoldOut(TypedDict):
     """How photos were held out of a dataset that names no split for that."""
 
@@ -95,7 +92,7 @@ class HoldOut(TypedDict):
 
 
 @dataclass
-class Listing(Generic[AnySample]):
+class Listing[AnySample: LabelledPhoto]:
     """What a split holds. `problems` stop a run, and `notes` tell of what was worked around."""
 
     folder: Path

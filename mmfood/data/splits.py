@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mmfood.data.duplicates import copy_groups, signatures_of
 from mmfood.data.folders import name_key, stem_below
-from mmfood.data.samples import AnySample, HoldOut, LabelledPhoto, Listing
+from mmfood.data.samples import HoldOut, LabelledPhoto, Listing
 from mmfood.errors import InputError, abridge
 from mmfood.files import digest
 
@@ -25,7 +25,7 @@ class MissingSplit(InputError):
     """The dataset has no such split."""
 
 
-def pick_split(
+def pick_split[AnySample: LabelledPhoto](
     listings: Mapping[str, Listing[AnySample]], split: str, hold_out: float | HoldOut | None, root: Path, title: str
 ) -> Listing[AnySample]:
     """One of the splits that a dataset names, or a side of its train split. Without a test split, val stands in.
@@ -51,7 +51,9 @@ def pick_split(
     return chosen
 
 
-def _divided(whole: Listing[AnySample], hold_out: float | HoldOut, root: Path) -> dict[str, Listing[AnySample]]:
+def _divided[AnySample: LabelledPhoto](
+    whole: Listing[AnySample], hold_out: float | HoldOut, root: Path
+) -> dict[str, Listing[AnySample]]:
     share = hold_out["share"] if isinstance(hold_out, Mapping) else hold_out
     if not isinstance(share, int | float) or not 0 <= share < 1:
         raise InputError(f"hold_out={share!r} must be a share from 0 to below 1: 20% is 0.2.")

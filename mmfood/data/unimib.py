@@ -69,9 +69,7 @@ def _from_mat(path: Path) -> dict[str, tuple[Outline, ...]]:
     try:
         from matio import load_from_mat
     except ImportError:
-        raise InputError(
-            f"{path}: reading a MATLAB Map needs Python 3.11 and mat-io. Run: pip install 'mat-io>=1.0'"
-        ) from None
+        raise InputError(f"{path}: reading a MATLAB Map needs mat-io. Run: pip install 'mat-io>=1.0'") from None
     return {
         str(stem): tuple(Outline(str(np.ravel(row[1])[0]), as_points(row[4])) for row in np.atleast_2d(rows))
         for stem, rows in load_from_mat(str(path))["annotations"].items()

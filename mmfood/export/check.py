@@ -65,7 +65,8 @@ def _errors(estimate: Estimate, reference: Estimate) -> dict[str, np.floating]:
 
 
 def _cosine_distance(first: np.ndarray, second: np.ndarray) -> np.floating:
-    return np.float64(np.square(unit(first) - unit(second)).sum(-1).mean() / 2)
+    squared_distance = float(np.square(unit(first) - unit(second)).sum(-1).mean())
+    return np.float64(squared_distance / 2)
 
 
 def failures(agreement: Agreement) -> list[str]:

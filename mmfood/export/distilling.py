@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 
 import torch
@@ -112,7 +112,7 @@ def _example(model: EncoderDecoder, smoothing: Smoothing, teacher: MCSampler, pa
 
 def fit_student(examples: Sequence[Example], align_corners: bool) -> Student:
     student = Student(examples[0].seen).to(examples[0].places.device).to(memory_format=torch.channels_last)
-    batches = [examples[start : start + _BATCH] for start in range(0, len(examples), _BATCH)]
+    batches = list(batched(examples, _BATCH, strict=False))
     # Each loss is counted in shares of what it is before the student has learned anything.
     with torch.no_grad():
         scales = torch.stack([_losses(student, batch, align_corners) for batch in batches[:25]]).mean(0)

@@ -35,7 +35,7 @@ class ExportPhotos:
     views: int
 
     @classmethod
-    def choose(cls, offered: list[Path], held_out: Listing | None, is_learning: bool, views: int) -> "ExportPhotos":
+    def choose(cls, offered: list[Path], held_out: Listing | None, is_learning: bool, views: int) -> ExportPhotos:
         offered = _shuffled(offered)[:_MOST_LEARNED]
         if not held_out:
             checking = offered[: min(_MOST_CHECKED, 1 + len(offered) // _CHECKED_ONE_IN)]

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import onnx
 import torch
-from typing_extensions import Unpack
 
 from mmfood.answers.calibration import DEFAULT_COVERAGE, Calibration
 from mmfood.answers.card import Agreement, ModelCard, TrainingData

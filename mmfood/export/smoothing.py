@@ -58,7 +58,7 @@ class Smoothing(nn.Module):
 
     @classmethod
     @torch.no_grad()
-    def measure(cls, run_with_dropout: Callable[[Tensor], object], inputs: Iterable[Tensor]) -> "Smoothing":
+    def measure(cls, run_with_dropout: Callable[[Tensor], object], inputs: Iterable[Tensor]) -> Smoothing:
         """Finds the noise at each ReLU from two passes over each input [1, 3, H, W], and rounds the noisiest."""
         variances: dict[int, list[Tensor]] = {}
         squares: dict[int, list[Tensor]] = {}

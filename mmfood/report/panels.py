@@ -60,7 +60,7 @@ class Panel:
         self._pixels = np.zeros(256, int)
         self._tiles: list[tuple[str, np.ndarray, float | None]] = [("photo", self._photo, None)]
 
-    def add_mask(self, title: str, mask: np.ndarray, unsure: np.ndarray | None = None) -> "Panel":
+    def add_mask(self, title: str, mask: np.ndarray, unsure: np.ndarray | None = None) -> Panel:
         """Class ids [H, W] over the photo. Pixels where `unsure` is true are hatched."""
         mask = resize_map(mask.astype(np.uint8, copy=False), self._size)
         self._pixels += pixel_counts(mask)
@@ -71,7 +71,7 @@ class Panel:
         self._tiles.append((title, tile, None))
         return self
 
-    def add_servings(self, indices: np.ndarray, labels: Sequence[str], class_ids: Sequence[int | None]) -> "Panel":
+    def add_servings(self, indices: np.ndarray, labels: Sequence[str], class_ids: Sequence[int | None]) -> Panel:
         """Outline and name the servings on the photo's own tile. One without a class is unknown, and hatched.
 
         `indices` [H, W] has each pixel's serving, or -1.
@@ -91,13 +91,13 @@ class Panel:
         self._tiles[0] = ("servings (?: unsure)", np.asarray(picture), None)
         return self
 
-    def add_heat(self, title: str, values: np.ndarray, top: float) -> "Panel":
+    def add_heat(self, title: str, values: np.ndarray, top: float) -> Panel:
         """A map [H, W] on a scale from 0 to `top`."""
         levels = (resize_map(values.astype(np.float32), self._size, "bilinear") / top).clip(0, 1)
         self._tiles.append((title, _heat_colours()[(levels * 255).astype(np.uint8)], top))
         return self
 
-    def add_uncertainty(self, entropy: np.ndarray, information: np.ndarray | None) -> "Panel":
+    def add_uncertainty(self, entropy: np.ndarray, information: np.ndarray | None) -> Panel:
         """Both maps, on scales that are the same for every photo."""
         self.add_heat("entropy (nats)", entropy, min(MAX_ENTROPY, math.log(max(2, len(self._classes)))))
         if information is not None:

@@ -57,7 +57,7 @@ def bars(names: Sequence[str], series: Mapping[str, ArrayLike], label: str, sort
         axes = figure.subplots()
         for index, (name, values) in enumerate(zip(series, table, strict=True)):
             axes.barh(np.arange(len(order)) + (index + 0.5) * thickness - 0.4, values[order], thickness, label=name)
-        axes.set_yticks(range(len(order)), [names[index][:40] for index in order])
+        axes.set_yticks(range(len(order)), [names[index][:40] for index in order.tolist()])
         axes.set(xlabel=label, ylim=(max(len(order), 1) - 0.4, -0.6))
         figure.legend(frameon=False, loc="outside upper center", ncols=2)
         return figure_png(figure)

@@ -1,10 +1,6 @@
 """The processes that fill one output folder together."""
 
-from typing import TypeVar
-
 from mmfood.report.folder import OutputFolder
-
-Share = TypeVar("Share")
 
 
 class Team:
@@ -15,7 +11,7 @@ class Team:
     def wait(self) -> None:
         """Until every process has come here."""
 
-    def gather(self, own: Share) -> list[Share]:
+    def gather[Share](self, own: Share) -> list[Share]:
         """What each process passed, by rank."""
         return [own]
 

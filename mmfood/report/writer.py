@@ -17,7 +17,7 @@ class BackgroundWriter:
         self._pool = ThreadPoolExecutor(1)
         self._pending: deque[Future[None]] = deque()
 
-    def __enter__(self) -> "BackgroundWriter":
+    def __enter__(self) -> BackgroundWriter:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Generic
+from typing import ClassVar
 
 import numpy as np
 from mmengine.config import Config, ConfigDict
@@ -12,14 +12,14 @@ from mmengine.registry import DATASETS
 from mmfood.data.cache import PhotoCache
 from mmfood.data.folders import data_folder
 from mmfood.data.review import excluded_names
-from mmfood.data.samples import AnySample, Listing
+from mmfood.data.samples import LabelledPhoto, Listing
 from mmfood.data.splits import SPLITS, MissingSplit
 from mmfood.errors import raise_problems
 from mmfood.runtime.components import building, registered
 from mmfood.runtime.terminal import tell, warn
 
 
-class ListedDataset(BaseDataset, Generic[AnySample]):
+class ListedDataset[AnySample: LabelledPhoto](BaseDataset):
     """A split of a dataset on disk.
 
     Args:

@@ -1,7 +1,5 @@
 """What the hardware offers."""
 
-from typing import TypeVar
-
 import torch
 from mmengine.device import get_device
 from torch import nn
@@ -9,7 +7,6 @@ from torch import nn
 from mmfood.errors import InputError
 from mmfood.runtime.upstream.torch_private import cpu_has_bfloat16
 
-Model = TypeVar("Model", bound=nn.Module)
 _FEWEST_SAFE_CHANNELS = 16
 
 
@@ -35,7 +32,7 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and cpu_has_bfloat16()
 
 
-def with_fast_layout(model: Model) -> Model:
+def with_fast_layout[Model: nn.Module](model: Model) -> Model:
     """Put one of mmfood's models into the channels-last layout. Others may `view` their feature maps."""
     if type(model).__module__.startswith("mmfood") and not any(map(_crashes_channels_last, model.modules())):
         model.to(memory_format=torch.channels_last)

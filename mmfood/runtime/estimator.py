@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import Generic, TypedDict, TypeVar
+from itertools import batched
+from typing import TypedDict
 
 from mmengine.dataset import Compose
 from mmengine.structures import BaseDataElement
@@ -24,10 +24,7 @@ class Packed(TypedDict):
     data_samples: BaseDataElement
 
 
-AnyEstimate = TypeVar("AnyEstimate", bound=Estimate)
-
-
-class TorchEstimator(ABC, Generic[AnyEstimate]):
+class TorchEstimator[AnyEstimate: Estimate](ABC):
     """An `Estimator` that also takes photos which a data loader has packed. Build it inside the task's scope."""
 
     batch_size = 1
@@ -42,10 +39,10 @@ class TorchEstimator(ABC, Generic[AnyEstimate]):
     def __call__(self, photos: Iterable[Image.Image]) -> Iterator[AnyEstimate]:
         # Packed one by one, so that a batch never holds the photos at their full size.
         packed = (self.pipeline(dict(photo=photo)) for photo in photos)
-        while batch := list(islice(packed, self.batch_size)):
+        for batch in batched(packed, self.batch_size, strict=False):
             yield from self.estimate(batch)
 
-    def announce(self) -> None:
+    def announce(self) -> None:  # noqa: B027  (only slow estimators override it)
         """Log how it samples, where that takes long."""
 
     @abstractmethod

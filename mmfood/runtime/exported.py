@@ -28,7 +28,7 @@ _KEPT = ("format_version", "scope", "model", "pipeline", "dataset", "metainfo", 
 _PRIVATE = {"data_root", "data_prefix", "ann_file", "exclude", "only", "hold_out", "output_dir", "custom_hooks"}
 
 
-def with_metadata(graph: "onnx.ModelProto", card: ModelCard, record: Record) -> bytes:
+def with_metadata(graph: onnx.ModelProto, card: ModelCard, record: Record) -> bytes:
     """The file's content. Of the record, it keeps what `test` and `calibrate` need to read labelled photos."""
     training = record.get("training", Training())
     excluded = Training(excluded_digests=sorted(excluded_digests(training)))

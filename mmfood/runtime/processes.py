@@ -9,7 +9,7 @@ from functools import cache
 import torch.distributed
 from mmengine.dist import all_gather_object, get_dist_info, init_dist, is_distributed
 
-from mmfood.report.team import Share, Team
+from mmfood.report.team import Team
 from mmfood.runtime.devices import default_device
 
 _LONGEST_WAIT = timedelta(days=7)
@@ -61,5 +61,5 @@ class JoinedTeam(Team):
     def wait(self) -> None:
         wait_for_all()
 
-    def gather(self, own: Share) -> list[Share]:
+    def gather[Share](self, own: Share) -> list[Share]:
         return list(all_gather_object(own))

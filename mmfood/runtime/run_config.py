@@ -24,7 +24,7 @@ def read_run_config(path: Path) -> Config | None:
     """None if the file is gone, or holds anything but plain values."""
     try:
         return Config(dict(map(_assignment, ast.parse(read_text(path)).body)))
-    except (InputError, SyntaxError, ValueError, TypeError, KeyError, RecursionError):
+    except InputError, SyntaxError, ValueError, TypeError, KeyError, RecursionError:
         return None
 
 

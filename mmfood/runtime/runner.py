@@ -43,7 +43,7 @@ def join_processes_of(cfg: Config) -> None:
 
 class FoodRunner(Runner):
     @classmethod
-    def for_training(cls, cfg: Config) -> "FoodRunner":
+    def for_training(cls, cfg: Config) -> FoodRunner:
         """Also gives a stock config the hooks that shipped ones name."""
         default_hooks = cfg.setdefault("default_hooks", {})
         checkpoint = default_hooks.setdefault("checkpoint", dict(type="CheckpointHook", interval=1))
@@ -57,7 +57,7 @@ class FoodRunner(Runner):
         return runner
 
     @classmethod
-    def for_testing(cls, cfg: Config, model: BaseModel | None, log_dir: Path) -> "FoodRunner":
+    def for_testing(cls, cfg: Config, model: BaseModel | None, log_dir: Path) -> FoodRunner:
         """A Runner around a model that has its weights. It awaits its test loop. An exported file has no such model."""
         _name_uniquely(cfg)
         default_hooks = dict(cfg.get("default_hooks") or {}, logger=dict(type="LoggerHook", interval=10))

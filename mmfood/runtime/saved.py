@@ -91,7 +91,7 @@ class SavedModel:
     """If it is one, its only checkpoint has a record and no weights."""
 
     @classmethod
-    def open(cls, sources: "ModelSource") -> "SavedModel":
+    def open(cls, sources: ModelSource) -> SavedModel:
         """Open a checkpoint, the chosen one of a work directory, a shipped model by its name, or a list of these."""
         if isinstance(sources, SavedModel):
             return sources
@@ -114,7 +114,7 @@ class SavedModel:
         return cls(paths, tuple(checkpoints), calibrations[0] if len(paths) == 1 else None)
 
     @classmethod
-    def _open_exported(cls, paths: tuple[Path, ...]) -> "SavedModel":
+    def _open_exported(cls, paths: tuple[Path, ...]) -> SavedModel:
         if len(paths) > 1:
             raise InputError(f"{abridge(paths)}: an exported file joins no ensemble. Export the checkpoints together.")
         exported = ExportedFile(paths[0])
@@ -173,7 +173,7 @@ class SavedModel:
         content[RECORD_KEY].update(format_version=FORMAT_VERSION, mmfood_version=mmfood.__version__, calibration=stored)
         return checkpoint_bytes(content)
 
-    def has_weights_of(self, other: "SavedModel") -> bool:
+    def has_weights_of(self, other: SavedModel) -> bool:
         if self.exported or other.exported:
             return bool(self.exported and other.exported and self.exported.graph.graph == other.exported.graph.graph)
         mine, theirs = ([weights_of(each.content) for each in model.checkpoints] for model in (self, other))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from mmengine.config import ConfigDict
@@ -22,8 +22,6 @@ from mmfood.runtime.upstream.mmengine_private import load_source
 
 Scored = Mapping[str, Any]
 """A data sample, as mmengine hands it to a metric."""
-
-AnyEstimator = TypeVar("AnyEstimator", bound=TorchEstimator)
 
 
 class DetailedMetric(BaseMetric):
@@ -51,7 +49,7 @@ class _MergingEvaluator(Evaluator):
         return scores
 
 
-class EstimatorTestLoop(TestLoop, Generic[AnyEstimator]):
+class EstimatorTestLoop[AnyEstimator: TorchEstimator](TestLoop):
     """After `run`, `metrics` holds the content of metrics.json.
 
     Args:

@@ -51,7 +51,7 @@ class TimmBackbone(PretrainedBackbone):
         """
         try:
             first, second = self._load_by_timm(weights, seed=0), self._load_by_timm(weights, seed=1)
-        except (RuntimeError, KeyError):
+        except RuntimeError, KeyError:
             return weights
         loaded = {key: value for key, value in first.items() if torch.equal(value, second[key])}
         # It also skips the extra blocks of a deeper model.

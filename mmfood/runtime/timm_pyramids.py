@@ -49,7 +49,7 @@ def _skeleton(model_name: str, options: dict[str, Any]) -> Any:
     try:
         with torch.device("meta"):
             return timm.create_model(model_name, **options)
-    except (RuntimeError, AttributeError, TypeError):
+    except RuntimeError, AttributeError, TypeError:
         raise InputError(f"model_name={model_name!r}: timm gives no feature maps for it. Choose another.") from None
 
 
@@ -96,7 +96,7 @@ def _runs(network: nn.Module, size: Sequence[int]) -> bool:
     was_training = network.training
     try:
         network.eval()(torch.zeros(1, 3, *size))
-    except (RuntimeError, AssertionError, ValueError):
+    except RuntimeError, AssertionError, ValueError:
         return False
     finally:
         network.train(was_training)

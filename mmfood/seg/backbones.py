@@ -36,7 +36,7 @@ class BayesResNet(PretrainedBackbone, ResNet):
         for name in self.res_layers if dropout else ():
             getattr(self, name).add_module("dropout", checked_dropout(dropout))
 
-    def train(self, mode: bool = True) -> "BayesResNet":
+    def train(self, mode: bool = True) -> BayesResNet:
         super().train(mode)
         for module in self.modules():  # A frozen stage still drops, as it will when sampled.
             if isinstance(module, nn.Dropout):

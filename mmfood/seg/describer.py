@@ -35,7 +35,7 @@ class Describer:
         self.backbone, self.size = backbone, size
 
     @classmethod
-    def beside(cls, model: EncoderDecoder, input_size: Size, name: str = DINOV2) -> "Describer":
+    def beside(cls, model: EncoderDecoder, input_size: Size, name: str = DINOV2) -> Describer:
         """A model's own backbone sees its input as it is. Another gets a patch for 8x8 input pixels."""
         backbone = frozen_backbone_for(model, name)
         if backbone is model.backbone:

@@ -1,9 +1,10 @@
 """Turns MC-dropout on at test time, for any MMSeg EncoderDecoder that has dropout."""
 
+from typing import Unpack
+
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
-from typing_extensions import Unpack
 
 from mmfood.answers.settings import Sampling, SamplingOptions
 from mmfood.runtime.upstream.mmengine_private import is_testing, replace_test_loop

@@ -18,7 +18,7 @@ def annotation_of(sample: Scored, num_classes: int, ignore_index: int) -> np.nda
     """A test sample's labels [H, W], checked against the classes. Those of `ignore_index` become IGNORE."""
     if "gt_sem_seg" not in sample:
         raise InputError(f"{sample['img_path']}: the test pipeline loads no annotation. Use `mmfood predict` for it.")
-    labels = sample["gt_sem_seg"]["data"][0].int().cpu().numpy()
+    labels: np.ndarray = sample["gt_sem_seg"]["data"][0].int().cpu().numpy()
     labels = np.where(labels == ignore_index, IGNORE, labels)
     if ((labels >= num_classes) & (labels != IGNORE)).any():
         raise InputError(

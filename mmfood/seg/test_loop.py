@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import torch
@@ -16,7 +17,6 @@ from mmengine.runner import Runner
 from mmengine.structures import PixelData
 from mmseg.registry import LOOPS
 from torch.utils.data import DataLoader
-from typing_extensions import Unpack
 
 from mmfood.answers.finish import finish_segmentation
 from mmfood.answers.results import Segmentation

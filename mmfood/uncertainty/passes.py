@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mmfood.uncertainty.masks import DropoutMasks
 
 Dropout = nn.Dropout | nn.Dropout1d | nn.Dropout2d | nn.Dropout3d
-_running: ContextVar["DropoutPasses"] = ContextVar("running")
+_running: ContextVar[DropoutPasses] = ContextVar("running")
 
 
 def dropout_layers(network: nn.Module) -> dict[str, Dropout]:

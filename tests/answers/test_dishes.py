@@ -27,7 +27,7 @@ def overconfident_photos(rng, count):
     logits = 3 * rng.normal(size=(count, 3))[:, OWNERS] + 1.5 * rng.normal(size=(count, 6))
     truths = (logits + rng.gumbel(size=logits.shape)).argmax(1)
     features = 4 * np.eye(6, 16)[logits.argmax(1)] + rng.normal(size=(count, 16)) / 2
-    return list(zip(map(estimate_of, softmax(1.5 * logits, 1), features), truths, strict=True))
+    return list(zip(map(estimate_of, softmax(1.5 * logits, 1), features, strict=True), truths, strict=True))
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_an_interrupted_run_continues_with_its_epoch_rate_and_optimiser(plates, 
     # Neither the ImageNet weights nor a fine-tuning source are needed again.
     mmfood(*training(plates, "cut", "--resume", options=["model.pretrained=gone.pth", "load_from=gone.pth"]))
     assert [step[:4] for step in seen] == [step[:4] for step in whole[6:]]
-    assert seen[0][4] and all(map(torch.equal, seen[0][4], before[6][4]))
+    assert seen[0][4] and all(map(torch.equal, seen[0][4], before[6][4], strict=True))
 
 
 def test_resuming_with_more_epochs_follows_the_longer_schedule(plates):

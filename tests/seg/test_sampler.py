@@ -217,7 +217,7 @@ def test_sampling_leaves_no_trace(name, failing):
     else:
         sample(model)
     after = trace()
-    assert before[0] == after[0] and all(map(torch.equal, before[1], after[1]))
+    assert before[0] == after[0] and all(map(torch.equal, before[1], after[1], strict=True))
 
 
 def test_layers_can_be_narrowed_but_not_to_nothing():

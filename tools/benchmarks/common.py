@@ -64,7 +64,7 @@ def in_own_process(work: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     with ProcessPoolExecutor(1, context) as pool:
         try:
             return pool.submit(_measured, work, *args).result()
-        except (BrokenProcessPool, torch.OutOfMemoryError):
+        except BrokenProcessPool, torch.OutOfMemoryError:
             return float("nan"), float("nan")
 
 

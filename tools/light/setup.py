@@ -13,7 +13,7 @@ setup(
     version=re.findall(r'__version__ = "(.+)"', (CHECKOUT / "mmfood/__init__.py").read_text())[0],
     description="Runs the files of `mmfood export`, without PyTorch",
     license="Apache-2.0",
-    python_requires=">=3.10",
+    python_requires=">=3.14",
     # The full install gets OpenCV from mmcv. It decodes nothing here, and from 4.12 on it is much larger.
     install_requires=[*LIGHT.split(), "opencv-python-headless>=4.10.0.84,<4.12"],
     packages=find_namespace_packages(CHECKOUT, include=["mmfood", "mmfood.*"], exclude=["*__pycache__", "*.models"]),

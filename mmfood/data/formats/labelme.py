@@ -83,7 +83,7 @@ def _shape(path: Path, entry: dict[str, Any]) -> Shape | None:
     if kind == "mask":
         try:
             bitmap = Image.open(io.BytesIO(base64.b64decode(entry["mask"])), formats=["PNG"]).convert("L")
-        except (OSError, Image.DecompressionBombError):
+        except OSError, Image.DecompressionBombError:
             raise InputError(f"{path}: the mask of {label!r} is not a readable PNG. Draw it again.") from None
         return Patch(label, np.asarray(bitmap) > 0, (int(points[0, 0]), int(points[0, 1])))
     if kind not in (*_POLYGONS, "rectangle", "circle"):

@@ -1,4 +1,4 @@
-"""Lets OpenMMLab's last releases run on today's PyTorch. Each patch first looks for its fault."""
+"""Lets OpenMMLab's last releases run on today's Python and PyTorch. Each patch first looks for its fault."""
 
 import importlib.util
 import multiprocessing
@@ -15,6 +15,7 @@ from typing import NoReturn
 import mmengine.device.utils
 import mmengine.runner.checkpoint
 import mmengine.runner.runner
+import mmengine.utils.dl_utils.misc
 from mmengine.config import Config
 
 from mmfood.errors import InputError
@@ -37,6 +38,7 @@ def install() -> None:
         sys.modules.setdefault("mmcv.ops", _MissingOps("mmcv.ops"))
     if mmengine.device.utils.DEVICE == "mps" and os.environ.get("MMFOOD_DEVICE") != "mps":
         mmengine.device.utils.DEVICE = "cpu"
+    _replace_find_loader()
     _load_checkpoints_safely()
     _survive_a_missing_compiler()
     _install_in_spawned_workers()
@@ -55,6 +57,13 @@ class _MissingOps(types.ModuleType):
             raise InputError(f"this model needs mmcv.ops.{name}. Replace mmcv-lite with a compiled mmcv.")
 
         return missing
+
+
+def _replace_find_loader() -> None:
+    """mmengine looks for a compiled mmcv with `pkgutil.find_loader`, which Python 3.14 removed."""
+    caller = mmengine.utils.dl_utils.misc
+    if hasattr(caller, "pkgutil"):
+        caller.pkgutil = types.SimpleNamespace(find_loader=importlib.util.find_spec)
 
 
 def _load_checkpoints_safely() -> None:

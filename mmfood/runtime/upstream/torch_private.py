@@ -71,6 +71,6 @@ def can_fuse(dtype: torch.dtype) -> bool:
     expected = layer.plain(features), layer.plain(features, residual)
     try:
         found = layer.fused(features), layer.fused(features, residual)
-    except (AttributeError, RuntimeError, TypeError):
+    except AttributeError, RuntimeError, TypeError:
         return False
-    return all(map(torch.equal, found, expected))
+    return all(map(torch.equal, found, expected, strict=True))

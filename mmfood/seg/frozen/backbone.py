@@ -69,7 +69,7 @@ class FrozenViT(BaseModule):
     def init_weights(self) -> None:
         """It has its weights from the start."""
 
-    def train(self, mode: bool = True) -> "FrozenViT":
+    def train(self, mode: bool = True) -> FrozenViT:
         return self
 
     @torch.no_grad()
