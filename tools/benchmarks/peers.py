@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from literal import algorithm_1, gourmetnet_logits
 from torch import Tensor, nn
 
+from mmfood.runtime.devices import has_bfloat16
+
 PEERS = ("plain loop", "baal", "torch-uncertainty")
 
 
@@ -34,7 +36,7 @@ def _summarise(logits: Tensor) -> None:
 
 
 def make_peer(name: str, model: Any, tuned: bool) -> Callable[[Tensor, int], None]:
-    """A function of a photo [1, 3, H, W] and T. `tuned` is channels-last under bfloat16 autocast."""
+    """A function of a photo [1, 3, H, W] and T. `tuned` is channels-last, in bfloat16 where that is native."""
     layout = torch.channels_last if tuned else torch.contiguous_format
     network = LiteralNetwork(model).to(memory_format=layout).eval()
     on_gpu = next(network.parameters()).is_cuda
@@ -57,7 +59,7 @@ def make_peer(name: str, model: Any, tuned: bool) -> Callable[[Tensor, int], Non
         _summarise(wrapper.predict_on_batch(photo, samples)[0].movedim(-1, 0))
 
     def torch_uncertainty(photo: Tensor, samples: int) -> None:
-        from torch_uncertainty.methods.mc_dropout import mc_dropout
+        from torch_uncertainty.models import mc_dropout
 
         # One batch of all samples is its faster mode on a GPU, and its slower one on a CPU.
         _summarise(mc_dropout(network, samples, on_batch=on_gpu, task="segmentation").eval()(photo))
@@ -65,7 +67,10 @@ def make_peer(name: str, model: Any, tuned: bool) -> Callable[[Tensor, int], Non
     sample = dict(zip(PEERS, (plain_loop, baal, torch_uncertainty), strict=True))[name]
 
     def run(photo: Tensor, samples: int) -> None:
-        with torch.no_grad(), torch.autocast(photo.device.type, torch.bfloat16, enabled=tuned):
+        with (
+            torch.no_grad(),
+            torch.autocast(photo.device.type, torch.bfloat16, enabled=tuned and has_bfloat16(photo.device)),
+        ):
             sample(photo.contiguous(memory_format=layout), samples)
 
     return run

@@ -8,6 +8,7 @@ import argparse
 import itertools
 import os
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -68,6 +69,14 @@ def time_one(name: str, folder: Path, samples: int, network: str, size: tuple[in
     return time_ours(name, folder, samples, network, size) if name in OURS else time_peer(name, folder, samples)
 
 
+def fastest_of_turns(contenders: list[str], turns: int, title: str, *job: Any) -> dict[str, tuple[float, float]]:
+    """Each contender's seconds and peak GB in its best turn. A busy host only ever adds time."""
+    runs = defaultdict(list)
+    for contender in tqdm([*contenders] * turns, title, disable=False, leave=False):
+        runs[contender].append(common.in_own_process(time_one, contender, *job))
+    return {contender: min(own) for contender, own in runs.items()}
+
+
 def prepare(folder: Path, photos: int, network: str, size: tuple[int, int]) -> None:
     common.write_photos(folder, photos, (640, 480), 103)
     common.write_checkpoint(common.paper_config(network, size, folder), folder / "model.pth")
@@ -80,6 +89,7 @@ def main() -> None:
     parser.add_argument("--samples", nargs="+", type=int, default=[10, 100])
     parser.add_argument("--photos", type=int, default=1 if default_device().type == "cpu" else 50)
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--turns", type=int, default=1, help="how often each runs; its fastest turn counts")
     args = parser.parse_args()
     os.environ["TQDM_DISABLE"] = "1"
     for network, text in itertools.product(args.networks, args.sizes):
@@ -89,10 +99,7 @@ def main() -> None:
             common.in_own_process(prepare, folder, args.photos, network, (width, height))
             for samples in args.samples:
                 title = f"{network}, {text}, T = {samples}, on {default_device()}"
-                results = {
-                    contender: common.in_own_process(time_one, contender, folder, samples, network, (width, height))
-                    for contender in tqdm(args.only, title, disable=False, leave=False)
-                }
+                results = fastest_of_turns(args.only, args.turns, title, folder, samples, network, (width, height))
                 baseline = results[args.only[0]][0]
                 rows = [
                     [contender, f"{elapsed / args.photos:.3f}", f"{baseline / elapsed:.2f}x", f"{memory:.2f}"]

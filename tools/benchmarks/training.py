@@ -1,4 +1,7 @@
-"""Times a training step of GourmetNet on ResNet-101 at 320x320: ours with --amp, against the literal one."""
+"""Times a training step of GourmetNet on ResNet-101 at 320x320: ours against the literal one.
+
+Ours runs in mixed precision where the hardware gains from it.
+"""
 
 import argparse
 from typing import Any
@@ -17,7 +20,7 @@ from mmfood.runtime.task import task_for
 
 
 def step_seconds(ours: bool, batch_size: int, repeats: int) -> float:
-    cfg = load_config("bayes_gourmetnet_uec", amp=ours)
+    cfg = load_config("bayes_gourmetnet_uec", amp="auto" if ours else False)
     model = common.build(cfg).train()
     photos = torch.randint(256, (batch_size, 3, 320, 320), dtype=torch.uint8)
     labels = F.interpolate(torch.randint(103, (batch_size, 1, 3, 3), dtype=torch.uint8), 320).long()
@@ -45,7 +48,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     times, rows = [], []
-    for name, ours in (("literal, float32", False), ("mmfood --amp", True)):
+    for name, ours in (("literal, float32", False), ("mmfood", True)):
         elapsed, memory = common.in_own_process(step_seconds, ours, args.batch_size, args.repeats)
         times.append(elapsed)
         rows.append([name, f"{elapsed:.2f}", f"{times[0] / elapsed:.2f}x", f"{memory:.1f}"])

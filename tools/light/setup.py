@@ -14,8 +14,8 @@ setup(
     description="Runs the files of `mmfood export`, without PyTorch",
     license="Apache-2.0",
     python_requires=">=3.14",
-    # The full install gets OpenCV from mmcv. It decodes nothing here, and from 4.12 on it is much larger.
-    install_requires=[*LIGHT.split(), "opencv-python-headless>=4.10.0.84,<4.12"],
+    # The full install gets OpenCV from mmcv.
+    install_requires=[*LIGHT.split(), "opencv-python-headless"],
     packages=find_namespace_packages(CHECKOUT, include=["mmfood", "mmfood.*"], exclude=["*__pycache__", "*.models"]),
     package_dir={"mmfood": "../../mmfood"},
     package_data={"": ["*.html", "*.css", "*.js", "*.json", "*.ttf", "*.md", "py.typed"]},
