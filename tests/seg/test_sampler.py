@@ -147,6 +147,20 @@ def test_a_private_call_that_fails_its_check_gives_way_to_the_plain_path(monkeyp
     np.testing.assert_allclose(sample(model).probs, expected, atol=1e-4)
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this PyTorch has no oneDNN")
+@pytest.mark.parametrize("groups", [1, 4, 32])
+def test_fused_weights_are_packed_once_for_each_new_batch_size(groups):
+    weight, bias = torch.randn(32, 32 // groups, 3, 3), torch.randn(32)
+    layer = torch_private.Convolution(weight, bias, torch_private.Geometry([1, 1], [1, 1], [1, 1], groups), True)
+    packings = []
+    for size in (1, 2, 2, 1):
+        features = torch.randn(size, 32, 10, 10).contiguous(memory_format=torch.channels_last)
+        expected = nn.functional.conv2d(features, weight, bias, padding=1, groups=groups).relu()
+        torch.testing.assert_close(layer.fused(features), expected, atol=1e-4, rtol=0)
+        packings.append(layer._weight)
+    assert [first is second for first, second in itertools.pairwise(packings)] == [False, True, False]
+
+
 def test_results_follow_from_the_seed_and_the_photo_alone():
     model = build("gourmetnet")
     expected = sample(model, chunk_size=1).probs

@@ -33,6 +33,7 @@ class Convolution:
 
     def __init__(self, weight: Tensor, bias: Tensor | None, geometry: Geometry, relu: bool) -> None:
         self._weight, self._bias, self._geometry, self._relu = weight, bias, geometry, relu
+        self._packed_for: torch.Size | None = None
 
     def plain(self, features: Tensor, residual: Tensor | None = None) -> Tensor:
         padding, stride, dilation, groups = self._geometry
@@ -45,9 +46,11 @@ class Convolution:
     def fused(self, features: Tensor, residual: Tensor | None = None) -> Tensor:
         """Only where `can_fuse`, and never mixed with `plain`. A residual sum always has its ReLU."""
         onednn, weight = torch.ops.mkldnn, self._weight
-        if not weight.is_mkldnn:
-            # The best packing depends on the input. Threads that race here store the same numbers.
-            weight = self._weight = onednn._reorder_convolution_weight(weight, *self._geometry, features.shape)
+        if features.shape != self._packed_for:
+            # The best packing depends on the input, and another costs a slow reordering in every call.
+            # Threads that race here store the same numbers.
+            weight = onednn._reorder_convolution_weight(weight.to_dense(), *self._geometry, features.shape)
+            self._weight, self._packed_for = weight, features.shape
         layer = weight, self._bias, *self._geometry
         if residual is None:
             out: Tensor = onednn._convolution_pointwise(features, *layer, "relu" if self._relu else "none", [], "")
@@ -66,11 +69,12 @@ def can_fuse(dtype: torch.dtype) -> bool:
     def whole_numbers(*shape: int) -> Tensor:  # Their sums are exact in any precision.
         return torch.randint(-2, 3, shape, generator=generator).to(dtype, memory_format=torch.channels_last)
 
-    weight, features, residual = whole_numbers(4, 4, 3, 3), whole_numbers(1, 4, 6, 6), whole_numbers(1, 4, 3, 3)
-    layer = Convolution(weight, torch.ones(4, dtype=dtype), Geometry([2, 2], [2, 2], [2, 2], 1), relu=True)
-    expected = layer.plain(features), layer.plain(features, residual)
+    weight, features, residual = whole_numbers(4, 2, 3, 3), whole_numbers(2, 4, 6, 6), whole_numbers(2, 4, 3, 3)
+    layer = Convolution(weight, torch.ones(4, dtype=dtype), Geometry([2, 2], [2, 2], [2, 2], 2), relu=True)
+    # The second batch is larger, so the weights are packed again.
+    expected = layer.plain(features[:1]), layer.plain(features, residual)
     try:
-        found = layer.fused(features), layer.fused(features, residual)
+        found = layer.fused(features[:1]), layer.fused(features, residual)
     except AttributeError, RuntimeError, TypeError:
         return False
     return all(map(torch.equal, found, expected, strict=True))
