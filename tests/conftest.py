@@ -37,7 +37,8 @@ def bounded_hub_timeout():
 def without_cosmetics():
     """Laying out a run's config and its charts takes a third of a short run. Subprocesses still do both."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mmengine.config.config.FormatCode", lambda text, **_: (text, False))
+        # The onedl fork has no such name, and keeps its formatting.
+        patch.setattr("mmengine.config.config.FormatCode", lambda text, **_: (text, False), raising=False)
         patch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
         yield
 

@@ -50,6 +50,11 @@ def marks_in_file(page):
     return {row["image"]: row["mark"] for row in read_csv(downloaded(page))}
 
 
+def wait_until_stored(page, mark):
+    """A mark takes a moment to reach another tab. A tab in the background may draw no frames, so a timer polls."""
+    page.wait_for_function("mark => Object.values(localStorage).join().includes(mark)", arg=mark, polling=50)
+
+
 def focused(page):
     return page.locator("article:focus-within h3").inner_text()
 
@@ -80,9 +85,10 @@ def test_two_tabs_lose_no_mark(window, visit, has_storage_events):
         )
     first, second = visit(audit_page()), visit("audit/report.html")
     button(first, 2, "keep").click()
+    wait_until_stored(second, "keep")
     button(second, 2, "drop").click()
     button(second, 3, "fix").click()
-    first.wait_for_function("Object.values(localStorage).join().includes('fix')")
+    wait_until_stored(first, "fix")
     if has_storage_events:
         expect(button(first, 2, "drop")).to_have_attribute("aria-pressed", "true")
     assert marks_in_file(first) == {"photo 2": "drop", "photo 3": "fix"}
